@@ -1,0 +1,23 @@
+BIN := .venv/bin
+
+.PHONY: demo test lint tree setup-demo setup-test
+
+demo: setup-demo
+	$(BIN)/twodot demo
+
+test: setup-test lint
+	$(BIN)/pytest
+
+setup-demo setup-test:
+	@sh scripts/setup.sh $(@:setup-%=%)
+
+lint: setup-test tree
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	cd build/tree && ../../$(BIN)/mypy --config-file ../../pyproject.toml
+	cd build/tree && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
+
+# mypy and import-linter read folders, so they get the package laid out as it is installed.
+tree:
+	@rm -rf build/tree/twodot && mkdir -p build/tree
+	@cp -pR twodot build/tree/ && cp -pR stimuli experiment analysis modeling build/tree/twodot/

@@ -1,0 +1,1 @@
+"""twodot's analysis."""

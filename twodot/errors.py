@@ -1,0 +1,14 @@
+"""The error that users can mend, and words for its messages."""
+
+from collections.abc import Iterable
+
+
+class TwodotError(Exception):
+    """A mistake in the input or set-up. The message names file, place, cause and cure."""
+
+
+def name_some(items: Iterable[object], limit: int = 5) -> str:
+    """List the first few items, and say how many more there are."""
+    names = [str(item) for item in items]
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more

@@ -1,0 +1,26 @@
+"""Which optional install brings which library."""
+
+from importlib.util import find_spec
+
+from .errors import TwodotError
+
+MODULES = {
+    "stimuli": ("pycocotools", "pooch", "sklearn"),
+    "experiment": ("psychopy", "pylink"),
+    "analysis": ("pingouin",),
+    "modeling": ("torch", "timm", "safetensors", "pycocotools"),
+}
+
+
+def is_installed(extra: str) -> bool:
+    return all(find_spec(module) for module in MODULES[extra])
+
+
+def install_hint(extra: str) -> str:
+    python = " (PsychoPy needs Python 3.11 or 3.12)" if extra == "experiment" else ""
+    return f'In twodot\'s source folder, run{python}: python -m pip install ".[{extra}]"'
+
+
+def require(extra: str) -> None:
+    if not is_installed(extra):
+        raise TwodotError(f"This needs the '{extra}' extra. {install_hint(extra)}")

@@ -1,0 +1,55 @@
+"""The trial table of Adeli et al., as the authors publish it."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ..conditions import DISTANCE_SPELLINGS, RELATION_SPELLINGS
+from ..files import sha256
+from ..tables import Table, read_table
+from .manifest import Manifest
+
+COLUMNS = (
+    "img_id",
+    "img_name",
+    "same_diff",
+    "close_far",
+    "first_dot_xy",
+    "second_dot_xy",
+    "img_shape",
+)
+
+
+def published_trials(table: Table) -> pd.DataFrame:
+    """The table's trials in a trial set's columns, indexed like the table, without masks."""
+    table.require(*COLUMNS)
+    trials = pd.DataFrame(
+        {
+            "image": table.text("img_id"),
+            "file": table.text("img_name"),
+            "phase": "main",
+            "relation": table.choices("same_diff", RELATION_SPELLINGS),
+            "distance": table.choices("close_far", DISTANCE_SPELLINGS),
+        }
+    )
+    trials.insert(0, "trial", trials["image"] + "-" + trials["relation"] + "-" + trials["distance"])
+    if (twice := trials["trial"].duplicated()).any():
+        table.fail(twice.idxmax(), "img_id", "this trial is listed twice. Remove one row.")
+    trials[["height_px", "width_px"]] = _leading_pair(table, "img_shape")
+    trials[["center_x", "center_y"]] = _leading_pair(table, "first_dot_xy")
+    trials[["probe_x", "probe_y"]] = _leading_pair(table, "second_dot_xy")
+    return trials.assign(center_annotation="", probe_annotation="")
+
+
+def _leading_pair(table: Table, column: str) -> pd.DataFrame:
+    pair = table.cells[column].str.extract(r"^[\[(]\s*(\d+)[,;\s]+(\d+)\s*[,;\])]")
+    if (bad := pair[0].isna()).any():
+        table.fail(bad.idxmax(), column, "expected whole numbers in brackets, as in [316, 251].")
+    return pair.astype(int)
+
+
+def read_published_trials(path: Path, annotations: Path | None) -> tuple[pd.DataFrame, Manifest]:
+    table = read_table(path, COLUMNS)
+    trials = published_trials(table)
+    manifest = Manifest(kind="trial set", inputs={path.name: sha256(path)})
+    return trials.reset_index(drop=True), manifest

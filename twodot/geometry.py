@@ -1,0 +1,33 @@
+"""Sizes on the image. Coordinates are whole image pixels from the top left, y down."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+IMAGE_PX_PER_DEG = 34.0
+DOT_RADIUS_PX = 8
+DOT_CORE_RADIUS_PX = 5
+
+Point = tuple[int, int]
+
+
+def dot_sprite(
+    radius_px: float = DOT_RADIUS_PX, core_radius_px: float = DOT_CORE_RADIUS_PX
+) -> NDArray[np.uint8]:
+    """A red ring with a white core, as RGBA. Its sides are odd, so one pixel is its middle."""
+    reach = int(radius_px)
+    y, x = np.ogrid[-reach : reach + 1, -reach : reach + 1]
+    distance = np.hypot(x, y)
+    sprite = np.zeros((*distance.shape, 4), np.uint8)
+    sprite[distance <= radius_px] = (255, 0, 0, 255)
+    sprite[distance <= core_radius_px] = 255
+    return sprite
+
+
+def with_dots(image: Image.Image, *points: Point) -> Image.Image:
+    """A copy of the image with a dot on each point."""
+    sprite = Image.fromarray(dot_sprite())
+    marked = image.convert("RGB")
+    for x, y in points:
+        marked.paste(sprite, (int(x) - DOT_RADIUS_PX, int(y) - DOT_RADIUS_PX), sprite)
+    return marked

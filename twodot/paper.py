@@ -1,0 +1,31 @@
+"""Figures quoted from Adeli et al. (2026). None of them was measured by twodot."""
+
+from typing import NamedTuple
+
+
+class PaperModel(NamedTuple):
+    short_name: str
+    label: str
+    timm_name: str
+    grouping_accuracy: float
+    raw: float
+    normalized: float
+
+
+CEILING = 0.42
+
+# fmt: off
+MODELS = (
+    PaperModel("dinov3", "DINOv3 ViT-B", "vit_base_patch16_dinov3.lvd1689m", .919, .348, .83),
+    PaperModel("dinov2", "DINOv2 ViT-B", "vit_base_patch14_reg4_dinov2.lvd142m", .890, .324, .77),
+    PaperModel("dinov3-convnext", "DINOv3 ConvNeXt-B", "convnext_base.dinov3_lvd1689m",
+               .867, .321, .76),
+    PaperModel("mae", "MAE ViT-B", "vit_base_patch16_224.mae", .807, .313, .74),
+    PaperModel("dino", "DINO ViT-B", "vit_base_patch16_224.dino", .765, .298, .71),
+    PaperModel("in21k", "IN21k ViT-B", "deit3_base_patch16_224.fb_in22k_ft_in1k", .722, .247, .59),
+    PaperModel("in1k", "IN1k ViT-B", "deit3_base_patch16_224.fb_in1k", .706, .249, .59),
+    PaperModel("in21k-convnext", "IN21k ConvNeXt-B", "convnext_base.fb_in22k_ft_in1k",
+               .674, .235, .56),
+    PaperModel("in1k-convnext", "IN1k ConvNeXt-B", "convnext_base.fb_in1k", .600, .197, .47),
+)
+# fmt: on

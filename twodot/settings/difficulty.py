@@ -1,0 +1,5 @@
+from .base import Settings
+
+
+class DifficultySettings(Settings):
+    pass

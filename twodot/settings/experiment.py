@@ -1,0 +1,5 @@
+from .base import Settings
+
+
+class ExperimentSettings(Settings):
+    pass

@@ -1,0 +1,5 @@
+from .base import Settings
+
+
+class ModelingSettings(Settings):
+    pass

@@ -1,0 +1,5 @@
+from .base import Settings
+
+
+class PlacementSettings(Settings):
+    pass
