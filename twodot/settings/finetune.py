@@ -1,5 +1,68 @@
+from typing import Literal
+
+from pydantic import Field
+
 from .base import Settings
+
+Alignment = Literal["gram", "class_token", "none"]
 
 
 class FinetuneSettings(Settings):
-    pass
+    alignment: Alignment = "gram"
+    """The term added to cross-entropy. "gram" is the mean squared difference between the two
+    models' Gram matrices. The paper's controls are "class_token" (1 − cosine between their class
+    tokens) and "none"."""
+    alignment_weight: float = Field(10.0, gt=0)
+    """What that term is multiplied by."""
+    trained_blocks: int = Field(1, ge=1)
+    """How many of the student's blocks learn, counted from its end. The final norm and the
+    classifier, which follow them, learn too."""
+    learning_rate: float = Field(5e-4, gt=0)
+    """Adam's rate, which stays constant."""
+    epochs: int = Field(1, ge=1)
+    """Passes over the images."""
+    steps: int | None = Field(None, ge=1)
+    """A number of updates to make, in place of `epochs`."""
+    batch_size: int | None = Field(None, ge=1)
+    """Images an update, over all processes. Not set: 256 on a GPU, 8 on a CPU."""
+    images_per_pass: int = Field(64, ge=1)
+    """The most images that a process holds at once; a larger batch accumulates its gradient over
+    several passes. Lower it if memory runs out: the update stays the same."""
+    crop_px: int = Field(224, ge=32, le=2048)
+    """The side of the square view that both models see."""
+    smallest_crop: float = Field(0.08, gt=0, le=1)
+    """The smallest share of an image's area that a random crop covers."""
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    """The forward passes' number format; weights and losses stay float32. "auto" takes bfloat16
+    where the hardware has it, float16 on older GPUs, and float32 elsewhere."""
+    loader_workers: int | None = Field(None, ge=0)
+    """Processes that decode images, for each training process. Not set: none on a CPU, and up
+    to 8 beside a GPU."""
+    checkpoint_every_s: float = Field(120.0, ge=0)
+    """Seconds between checkpoints, and so the most work that a kill can cost."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """Decides the order of the images and their crops."""
+
+
+class ClusterSettings(Settings):
+    executor: Literal["slurm", "local"] = "slurm"
+    """Where jobs go. "local" runs them on this machine, to rehearse a submission."""
+    partition: str | None = None
+    """SLURM's partition. Not set: the cluster's default."""
+    account: str | None = None
+    """The account to charge."""
+    nodes: int = Field(1, ge=1)
+    """Nodes for one fine-tuning run. A job of `model` always takes one."""
+    gpus_per_node: int = Field(1, ge=0)
+    """GPUs on each node, with one training process each; 0 trains on the CPU. A job of `model`
+    takes at most one."""
+    cpus_per_process: int = Field(10, ge=1)
+    """Cores for each process and its image decoders."""
+    memory_per_process_gb: int = Field(32, ge=1)
+    """Main memory for each process."""
+    time_limit_min: int = Field(240, ge=5)
+    """The time asked for. A job that reaches it is requeued, and resumes."""
+    max_timeouts: int = Field(10, ge=1)
+    """How often a job may reach its time limit before it is given up. Pre-emptions don't count."""
+    sbatch_options: dict[str, str] = {}
+    """More options for sbatch, such as {constraint = "a100", qos = "low"}."""

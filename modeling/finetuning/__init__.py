@@ -1,0 +1,1 @@
+"""Gram alignment: teach a student model a frozen teacher's patch affinities."""
