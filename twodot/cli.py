@@ -17,9 +17,9 @@ COMMANDS: dict[str, dict[str, tuple[str, str | None, str]]] = {
         "reproduce": ("reproduce", None, "Reproduce the paper from its public data."),
     },
     "Stimuli": {
-        "fetch": ("stimuli.commands", "stimuli", "Download the published set, or COCO."),
-        "place": ("stimuli.commands", "stimuli", "Make a trial set from COCO annotations."),
-        "review": ("stimuli.commands", "stimuli", "Review a trial set in the browser."),
+        "fetch": ("stimuli.commands", None, "Download the published set, or COCO."),
+        "place": ("stimuli.commands", None, "Make a trial set from COCO annotations."),
+        "review": ("stimuli.commands", None, "Review a trial set in the browser."),
     },
     "Experiment": {
         "check": ("experiment.rig_commands", "experiment", "Test whether this rig is fit to run."),
@@ -38,6 +38,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str | None, str]]] = {
     "Modeling": {
         "model": ("modeling.commands", "modeling", "Measure vision models and predict RTs."),
         "predict": ("modeling.difficulty.commands", "modeling", "Apply a fitted model anew."),
+        "select": ("modeling.difficulty.commands", "modeling", "Choose the next set's images."),
         "finetune": ("modeling.finetuning.commands", "modeling", "Align a model's Gram matrix."),
     },
 }

@@ -5,10 +5,9 @@ from importlib.util import find_spec
 from .errors import TwodotError
 
 MODULES = {
-    "stimuli": ("pycocotools", "pooch", "sklearn"),
     "experiment": ("psychopy", "pylink"),
     "analysis": ("pingouin",),
-    "modeling": ("torch", "timm", "safetensors", "pycocotools"),
+    "modeling": ("torch", "timm", "safetensors"),
 }
 
 

@@ -1,0 +1,44 @@
+import subprocess
+import sys
+
+import pytest
+
+from twodot import extras
+from twodot.cli import COMMANDS
+
+NAMES = [name for commands in COMMANDS.values() for name in commands]
+
+
+def test_help_lists_every_command_and_loads_no_large_library():
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "twodot", "--help"],
+        capture_output=True,
+        encoding="utf-8",
+        check=True,
+    )
+    assert [name for name in NAMES if f" {name} " not in result.stdout] == []
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "cyclopts" in loaded
+    assert not loaded & {"torch", "psychopy", "pylink", "pingouin", "pandas", "matplotlib"}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_command_has_help(cli, name):
+    status, output = cli(name, "--help")
+    assert not status
+    assert f"twodot {name}" in output
+
+
+def test_a_missing_extra_gets_its_install_line(cli, monkeypatch):
+    monkeypatch.setitem(extras.MODULES, "modeling", ("not_installed",))
+    status, output = cli("model", "dinov2", "--trials", "set", "--out", "models")
+    assert status == 2
+    assert 'pip install ".[modeling]"' in output
+
+
+@pytest.mark.parametrize("arguments", [("analyse",), ("init",), ("status", "no-such-folder")])
+def test_a_mistake_exits_2_without_a_traceback(cli, arguments):
+    status, output = cli(*arguments)
+    assert status == 2
+    assert "Error" in output
+    assert "Traceback" not in output
