@@ -1,10 +1,14 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from .base import Settings
 
 Alignment = Literal["gram", "class_token", "none"]
+
+# Each is written into one comment line of a shell script.
+SbatchName = Annotated[str, Field(pattern=r"^[a-z][a-z_-]*$")]
+SbatchValue = Annotated[str, Field(pattern=r"^[^\r\n]+$")]
 
 
 class FinetuneSettings(Settings):
@@ -15,8 +19,10 @@ class FinetuneSettings(Settings):
     alignment_weight: float = Field(10.0, gt=0)
     """What that term is multiplied by."""
     trained_blocks: int = Field(1, ge=1)
-    """How many of the student's blocks learn, counted from its end. The final norm and the
-    classifier, which follow them, learn too."""
+    """How many of the student's blocks learn, counted from its end, as timm groups them. A ViT's
+    final norm belongs to its last block."""
+    train_classifier: bool = False
+    """Whether the classifier learns too, where the images have labels."""
     learning_rate: float = Field(5e-4, gt=0)
     """Adam's rate, which stays constant."""
     epochs: int = Field(1, ge=1)
@@ -32,6 +38,11 @@ class FinetuneSettings(Settings):
     """The side of the square view that both models see."""
     smallest_crop: float = Field(0.08, gt=0, le=1)
     """The smallest share of an image's area that a random crop covers."""
+    validations: int = Field(4, ge=1)
+    """How often top-1 accuracy is measured on the validation images, besides before training."""
+    validation_images: int | None = Field(None, ge=1)
+    """The most validation images to use, spread evenly over the classes. Not set: 50,000 on a
+    GPU, 200 on a CPU."""
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """The forward passes' number format; weights and losses stay float32. "auto" takes bfloat16
     where the hardware has it, float16 on older GPUs, and float32 elsewhere."""
@@ -47,15 +58,17 @@ class FinetuneSettings(Settings):
 class ClusterSettings(Settings):
     executor: Literal["slurm", "local"] = "slurm"
     """Where jobs go. "local" runs them on this machine, to rehearse a submission."""
-    partition: str | None = None
+    partition: SbatchValue | None = None
     """SLURM's partition. Not set: the cluster's default."""
-    account: str | None = None
+    account: SbatchValue | None = None
     """The account to charge."""
     nodes: int = Field(1, ge=1)
     """Nodes for one fine-tuning run. A job of `model` always takes one."""
     gpus_per_node: int = Field(1, ge=0)
     """GPUs on each node, with one training process each; 0 trains on the CPU. A job of `model`
     takes at most one."""
+    cpu_processes_per_node: int = Field(1, ge=1)
+    """Training processes on each node, when `gpus_per_node` is 0."""
     cpus_per_process: int = Field(10, ge=1)
     """Cores for each process and its image decoders."""
     memory_per_process_gb: int = Field(32, ge=1)
@@ -64,5 +77,5 @@ class ClusterSettings(Settings):
     """The time asked for. A job that reaches it is requeued, and resumes."""
     max_timeouts: int = Field(10, ge=1)
     """How often a job may reach its time limit before it is given up. Pre-emptions don't count."""
-    sbatch_options: dict[str, str] = {}
+    sbatch_options: dict[SbatchName, SbatchValue] = {}
     """More options for sbatch, such as {constraint = "a100", qos = "low"}."""
