@@ -1,0 +1,231 @@
+"""A network, and the patch features that it gives for whole images at their own size."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from timm.layers import LayerNorm2d
+from torch import Tensor, nn
+from torch.nn import functional
+
+from twodot.errors import TwodotError
+
+from .attention import last_attention, recording
+from .grid import CenterTracer, Grid
+
+COARSEST_PATCH_PX = 16  # a network with a larger stride gets an enlarged image
+_ANY_STRIDE_PX = 224  # a multiple of 14, 16 and 32
+
+
+@dataclass(frozen=True)
+class Features:
+    """One image's patch features, without class or register tokens."""
+
+    layers: Sequence[Tensor]  # (rows, columns, width) each, first layer to last
+    grids: Sequence[Grid]  # one a layer
+    # The last layer's queries, keys, values and heads: (rows, columns, heads, width) each.
+    attention: Mapping[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def tokens(self) -> Tensor:
+        return self.layers[-1]
+
+    @property
+    def grid(self) -> Grid:
+        return self.grids[-1]
+
+
+class Backbone:
+    """A timm model, or any module that turns (batch, 3, H, W) into (batch, C, h, w) maps.
+
+    A module may return a list of maps, a layer each. `mean` and `std` default to the module's
+    `pretrained_cfg`, and without one to ImageNet's.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        name: str,
+        *,
+        mean: Sequence[float] | None = None,
+        std: Sequence[float] | None = None,
+        timm_name: str | None = None,
+        random_weights: bool = False,
+    ) -> None:
+        config = getattr(module, "pretrained_cfg", {})
+        self.module: Any = module.eval()
+        self.name = name
+        self.mean = tuple(mean or config.get("mean", IMAGENET_DEFAULT_MEAN))
+        self.std = tuple(std or config.get("std", IMAGENET_DEFAULT_STD))
+        self.timm_name = timm_name  # None for a user's own module
+        self.random_weights = random_weights
+        self.finetuned_from: str | None = None
+        self.details: dict[str, Any] = {}
+        self.dtype = torch.float32
+        self._attention = last_attention(module)
+        self.strides_px, self._origins_px = self._trace()  # in the network's input, a layer each
+        self.scale = max(1.0, self.strides_px[-1] / COARSEST_PATCH_PX)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.module.parameters(), torch.empty(0)).device
+
+    @property
+    def has_attention(self) -> bool:
+        return self._attention is not None
+
+    def to(self, device: torch.device, dtype: torch.dtype = torch.float32) -> "Backbone":
+        """Move the network. Its weights stay float32; `features` computes in `dtype`."""
+        self.module.to(device)
+        self.dtype = dtype
+        return self
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """A hash of the weights. None for a user's module, whose code may change unseen."""
+        if self.timm_name is None:
+            return None
+        digest = hashlib.sha256(
+            repr((timm.__version__, self.timm_name, self.mean, self.std)).encode()
+        )
+        for key, tensor in self.module.state_dict().items():
+            digest.update(key.encode())
+            digest.update(tensor.cpu().contiguous().numpy())
+        return digest.hexdigest()
+
+    @property
+    def cache_key(self) -> str | None:
+        return self.fingerprint and f"{self.fingerprint} {self.device.type} {self.dtype}"
+
+    @property
+    def accelerated(self) -> bool:
+        return self.device.type != "cpu"
+
+    def grids(self, size: tuple[int, int]) -> list[Grid]:
+        """Each layer's patches on an image of (width, height)."""
+        return [
+            Grid.covering(size, stride_px / self.scale, origin_px / self.scale)
+            for stride_px, origin_px in zip(self.strides_px, self._origins_px, strict=True)
+        ]
+
+    def normalize(self, pixels: Tensor) -> Tensor:
+        """From (…, 3, H, W) in 0–1 to what the weights were trained on."""
+        mean, std = (pixels.new_tensor(values).view(3, 1, 1) for values in (self.mean, self.std))
+        return (pixels - mean) / std
+
+    def prepare(self, image: Image.Image) -> Tensor:
+        """The network's input, (3, H, W): padded at the right and bottom, never cropped."""
+        pixels = self.normalize(torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255)
+        if self.scale != 1:
+            pixels = functional.interpolate(pixels[None], None, self.scale, "bilinear")[0]
+        height, width = self.input_shape(image.size)
+        return functional.pad(pixels, (0, width - pixels.shape[2], 0, height - pixels.shape[1]))
+
+    def input_shape(self, size: tuple[int, int]) -> tuple[int, int]:
+        """Images with the same input shape can share a batch."""
+        stride_px = self.strides_px[-1]
+        origin_px = min(0, *self._origins_px) / self.scale
+        rows, columns = Grid.covering(size, stride_px / self.scale, origin_px).shape
+        return rows * stride_px, columns * stride_px
+
+    def features(self, images: Sequence[Image.Image]) -> list[Features]:
+        """One forward pass over RGB images of one input shape. Tensors are float32."""
+        pixels = torch.stack([self.prepare(image) for image in images]).to(self.device)
+        pixels = pixels.contiguous(memory_format=torch.channels_last)
+        reduced = self.dtype != torch.float32
+        with (
+            torch.no_grad(),
+            torch.autocast(self.device.type, self.dtype) if reduced else nullcontext(),
+            recording(self._attention) if self._attention else nullcontext({}) as parts,
+        ):
+            maps = self._maps(pixels)
+        if self._strides(pixels, maps) != self.strides_px:
+            raise self._unusable("its stride changes with the image's size")
+        result = []
+        for number, image in enumerate(images):
+            grids = self.grids(image.size)
+            layers = [
+                layer[number, : grid.rows, : grid.columns].float()
+                for layer, grid in zip(maps, grids, strict=True)
+            ]
+            rows, columns = maps[-1].shape[1:3]
+            attention = {
+                name: part[number, -rows * columns :].unflatten(0, (rows, columns)).float()
+                for name, part in parts.items()
+            }
+            last = slice(grids[-1].rows), slice(grids[-1].columns)
+            result.append(Features(layers, grids, {n: p[last] for n, p in attention.items()}))
+        return result
+
+    def last_tokens(self, features: Tensor, pixels: Tensor) -> Tensor:
+        """`forward_features(pixels)` as (batch, rows, columns, width), keeping gradients."""
+        rows, columns = (side // self.strides_px[-1] for side in pixels.shape[2:])
+        if features.ndim == 3:
+            return features[:, -rows * columns :].unflatten(1, (rows, columns))
+        if getattr(self.module, "output_fmt", None) == "NHWC":
+            return features
+        return self._head_norm(features).permute(0, 2, 3, 1)
+
+    def _maps(self, pixels: Tensor) -> list[Tensor]:
+        """Every layer as (batch, rows, columns, width). A ViT's all pass its final norm."""
+        if not hasattr(self.module, "forward_intermediates"):
+            output = self.module(pixels)
+            maps = list(output) if isinstance(output, list | tuple) else [output]
+            if not all(isinstance(layer, Tensor) and layer.ndim == 4 for layer in maps):
+                raise self._unusable("it returns no (batch, channels, rows, columns) maps")
+        elif self._attention:  # as tokens, which spares two copies of each layer
+            layers = self.module.forward_intermediates(
+                pixels, norm=True, intermediates_only=True, output_fmt="NLC"
+            )
+            shape = self.module.patch_embed.dynamic_feat_size(pixels.shape[2:])
+            return [layer.unflatten(1, shape) for layer in layers]
+        else:
+            maps = self.module.forward_intermediates(pixels, norm=True, intermediates_only=True)
+            maps[-1] = self._head_norm(maps[-1])
+        return [layer.permute(0, 2, 3, 1) for layer in maps]
+
+    def _head_norm(self, last: Tensor) -> Tensor:
+        """A ConvNeXt keeps its final norm in its head."""
+        norm = getattr(getattr(self.module, "head", None), "norm", None)
+        return norm(last) if isinstance(norm, LayerNorm2d) else last
+
+    def _trace(self) -> tuple[list[int], list[float]]:
+        """Find each layer's stride and origin from a small input that is not square."""
+        stages = getattr(self.module, "feature_info", None)
+        unit_px = 2 * stages[-1]["reduction"] if stages else _ANY_STRIDE_PX
+        pixels = torch.zeros(1, 3, 2 * unit_px, 3 * unit_px, device=self.device)
+        tracer = CenterTracer(self.module.modules(), pixels.shape[2])
+        try:
+            with torch.no_grad():
+                maps = self._maps(pixels)
+        except (AssertionError, RuntimeError, ValueError, TypeError) as error:
+            raise self._unusable(f"it fails on a {pixels.shape[3]}×{pixels.shape[2]} px image "
+                                 f"({error})") from error  # fmt: skip
+        finally:
+            for handle in tracer.handles:
+                handle.remove()
+        strides_px = self._strides(pixels, maps)
+        return strides_px, [tracer.origin_px(stride_px) for stride_px in strides_px]
+
+    def _strides(self, pixels: Tensor, maps: Sequence[Tensor]) -> list[int]:
+        height, width = pixels.shape[2:]
+        strides_px = [height // layer.shape[1] for layer in maps]
+        for stride_px, layer in zip(strides_px, maps, strict=True):
+            rows, columns = layer.shape[1:3]
+            if (rows * stride_px, columns * stride_px) != (height, width):
+                raise self._unusable(f"its {columns}×{rows} map doesn't tile {width}×{height} px")
+        return strides_px
+
+    def _unusable(self, cause: str) -> TwodotError:
+        return TwodotError(
+            f"{self.name} can't serve as a backbone: {cause}. Use a network that takes images "
+            "of any size and gives a map of square patches, or wrap this one in such a module."
+        )
