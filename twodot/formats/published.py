@@ -1,6 +1,7 @@
 """The trial table of Adeli et al., as the authors publish it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -8,6 +9,9 @@ from ..conditions import DISTANCE_SPELLINGS, RELATION_SPELLINGS
 from ..files import sha256
 from ..tables import Table, read_table
 from .manifest import Manifest
+
+if TYPE_CHECKING:
+    from .coco import Coco
 
 COLUMNS = (
     "img_id",
@@ -18,6 +22,8 @@ COLUMNS = (
     "second_dot_xy",
     "img_shape",
 )
+# Each object's position in its image's list of annotations.
+_POSITION_COLUMNS = {"same": "same_object_anns_ind", "different": "diff_object_anns_ind"}
 
 
 def published_trials(table: Table) -> pd.DataFrame:
@@ -48,8 +54,25 @@ def _leading_pair(table: Table, column: str) -> pd.DataFrame:
     return pair.astype(int)
 
 
-def read_published_trials(path: Path, annotations: Path | None) -> tuple[pd.DataFrame, Manifest]:
+def read_published_trials(
+    path: Path, annotations: Path | None
+) -> tuple[pd.DataFrame, Manifest, "Coco | None"]:
+    """The trials and, with COCO's annotations, the object under each dot."""
     table = read_table(path, COLUMNS)
     trials = published_trials(table)
-    manifest = Manifest(kind="trial set", inputs={path.name: sha256(path)})
-    return trials.reset_index(drop=True), manifest
+    inputs = {file.name: sha256(file) for file in (path, annotations) if file and file.is_file()}
+    coco = None
+    if annotations:
+        from .coco import read_coco
+        from .dot_objects import with_objects
+
+        coco = read_coco(annotations)
+        positions = pd.DataFrame(
+            {
+                relation: table.numbers(column) if column in table else float("nan")
+                for relation, column in _POSITION_COLUMNS.items()
+            },
+            index=trials.index,
+        )
+        trials = with_objects(trials, positions, coco)
+    return trials.reset_index(drop=True), Manifest(kind="trial set", inputs=inputs), coco

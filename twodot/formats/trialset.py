@@ -1,10 +1,10 @@
 """The trial set: images, masks, and where the dots lie."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,16 +14,22 @@ from PIL import Image
 from ..conditions import DISTANCE_SPELLINGS, RELATION_SPELLINGS
 from ..console import warn
 from ..errors import TwodotError, name_some
-from ..files import read_json
+from ..files import read_json, sha256, write_json
 from ..images import image_file, load_rgb
 from ..tables import read_table
 from .manifest import Manifest, read_manifest
 from .published import read_published_trials
 
+if TYPE_CHECKING:
+    from .coco import Coco
+    from .masks import Rle
+
 KIND = "trial set"
 TRIALS = "trials.csv"
 MASKS = "masks.json"  # a COCO file whose segmentations are compressed RLE
 IMAGES = "images"
+CREDITS = "images.csv"  # each image's licence and source
+FROZEN = "frozen.json"  # written once a participant has seen the set
 
 TEXT_COLUMNS = ("trial", "image", "file", "phase", "relation", "distance")
 PIXEL_COLUMNS = ("width_px", "height_px", "center_x", "center_y", "probe_x", "probe_y")
@@ -51,6 +57,7 @@ class TrialSet:
     trials: pd.DataFrame
     image_folder: Path | None
     mask_file: Path | None
+    coco: "Coco | None" = field(default=None, repr=False)  # the masks of the authors' table
 
     def phase(self, phase: str) -> pd.DataFrame:
         return self.trials[self.trials["phase"] == phase]
@@ -69,7 +76,13 @@ class TrialSet:
     def image_path(self, image: str) -> Path:
         if self.image_folder is None:
             raise TwodotError(f"{self.source} holds no images. Give their folder with --images.")
-        return image_file(self.image_folder, str(self._images.at[image, "file"]))
+        folder = self.source / IMAGES if image in self._converted else self.image_folder
+        return image_file(folder, str(self._images.at[image, "file"]))
+
+    @cached_property
+    def _converted(self) -> frozenset[str]:
+        """A training set holds only the images that had to be shrunk or turned."""
+        return frozenset(self.manifest.details.get("converted_images", ()))
 
     def load_image(self, image: str) -> Image.Image:
         picture = load_rgb(path := self.image_path(image))
@@ -82,18 +95,62 @@ class TrialSet:
         return picture
 
     @cached_property
-    def _segmentations(self) -> dict[str, Any]:
+    def segmentations(self) -> dict[str, "Rle"]:
+        """Masks as compressed RLE, by annotation id."""
+        if self.coco:
+            from .masks import object_rle
+
+            used = set(self.trials[list(ANNOTATION_COLUMNS)].to_numpy().ravel())
+            images = [self.coco.images[name] for name in self._images.index]
+            return {o.id: object_rle(i, o) for i in images for o in i.objects if o.id in used}
         if self.mask_file is None:
             return {}
         return {str(a["id"]): a["segmentation"] for a in read_json(self.mask_file)["annotations"]}
 
     def mask(self, annotation: str) -> NDArray[np.bool_] | None:
         """An object's pixels, as (height, width), or None if the set doesn't know them."""
-        if annotation not in self._segmentations:
+        if annotation not in self.segmentations:
             return None
-        from pycocotools import mask as rle
+        from .masks import decode
 
-        return np.asarray(rle.decode(self._segmentations[annotation]), dtype=bool)
+        return decode(self.segmentations[annotation])
+
+    def shared_images(self, other: "TrialSet") -> list[str]:
+        """This set's images that the other holds too: under one id and name, or byte for byte."""
+        return find_shared(self.image_files(), other.image_files())
+
+    def image_files(self) -> dict[str, Path]:
+        """Each image's file, by id; only its name if the images' folder is unknown."""
+        if self.image_folder is None:
+            return {str(image): Path(name) for image, name in self._images["file"].items()}
+        return {image: self.image_path(image) for image in self._images.index}
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.source.is_dir() and (self.source / FROZEN).exists()
+
+    def freeze(self) -> None:
+        """Call before a participant sees the set. From then on, a changed set is refused.
+
+        `open_trial_set` checks the trials, and each later call of this checks the images.
+        """
+        if not self.source.is_dir():  # the authors' table, which twodot never writes
+            return
+        hashes = {image: sha256(path) for image, path in self.image_files().items()}
+        record = read_json(self.source / FROZEN) if self.is_frozen else {}
+        seen = record.get("images", {})
+        if changed := [image for image in hashes if seen.get(image, hashes[image]) != hashes[image]]:
+            raise TwodotError(
+                f"{self.source}: participants have seen this set, and since then "
+                f"{name_some(self.image_path(image).name for image in changed)} changed. "
+                "Restore the image(s)."
+            )
+        if hashes.keys() - seen.keys():
+            whole = open_trial_set(self.source).fingerprint  # with any trials that were skipped
+            try:
+                write_json(self.source / FROZEN, {"fingerprint": whole, "images": seen | hashes})
+            except OSError as error:
+                warn(f"{self.source} can't be marked as seen ({error.strerror}). Don't change it.")
 
     def with_images_present(self, *, skip_missing: bool = False) -> "TrialSet":
         """Stop at a missing image, or go on without its trials."""
@@ -114,23 +171,48 @@ class TrialSet:
         return replace(self, trials=kept.reset_index(drop=True))
 
 
+def find_shared(files: dict[str, Path], others: dict[str, Path]) -> list[str]:
+    """The ids among `files` whose image is among `others` too."""
+    sizes, other_sizes = (
+        {path: path.stat().st_size for path in group.values() if path.is_file()}
+        for group in (files, others)
+    )
+    common = set(sizes.values()) & set(other_sizes.values())  # only these are worth hashing
+    hashes = {sha256(path) for path, size in other_sizes.items() if size in common}
+
+    def is_shared(image: str, path: Path) -> bool:
+        if image in others:  # LVIS puts a prefix before COCO's names
+            short, long = sorted((path.stem, others[image].stem), key=len)
+            if long.endswith(short):
+                return True
+        return sizes.get(path) in common and sha256(path) in hashes
+
+    return [image for image, path in files.items() if is_shared(image, path)]
+
+
 def open_trial_set(
     source: Path, *, images: Path | None = None, annotations: Path | None = None
 ) -> TrialSet:
     """Open a trial set's folder, or the authors' trial table. No image is touched."""
     if source.is_file():
-        trials, manifest = read_published_trials(source, annotations)
-        return TrialSet(source, manifest, trials, images, annotations)
+        trials, manifest, coco = read_published_trials(source, annotations)
+        return TrialSet(source, manifest, trials, images, annotations, coco)
     manifest = read_manifest(source, KIND)
     masks = source / MASKS
     # A training set names the folder of its images instead of copying them.
     folder = images or source / manifest.details.get("image_folder", IMAGES)
-    return TrialSet(
-        source, manifest, _read_trials(source / TRIALS), folder, masks if masks.exists() else None
+    opened = TrialSet(
+        source, manifest, read_trials(source / TRIALS), folder, masks if masks.exists() else None
     )
+    if opened.is_frozen and read_json(source / FROZEN).get("fingerprint") != opened.fingerprint:
+        raise TwodotError(
+            f"{source / TRIALS} has changed since participants saw this set. Restore it. To make "
+            f"a new set from this one, copy the folder and delete the copy's {FROZEN}."
+        )
+    return opened
 
 
-def _read_trials(path: Path) -> pd.DataFrame:
+def read_trials(path: Path) -> pd.DataFrame:
     required = (*TEXT_COLUMNS, *PIXEL_COLUMNS, *ANNOTATION_COLUMNS)
     table = read_table(path, required)
     table.require(*required)
