@@ -1,10 +1,14 @@
 """A run's folder: what `finetune` writes and `model` reads. Nothing here needs torch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from twodot.errors import TwodotError
+import numpy as np
+
+from twodot.errors import TwodotError, name_some
+from twodot.files import sha256
 from twodot.formats.manifest import MANIFEST, read_manifest
 
 KIND = "fine-tuning run"
@@ -12,6 +16,7 @@ WEIGHTS = "model.safetensors"  # the whole student, as timm names its tensors
 CHECKPOINT = "checkpoint.safetensors"
 CURVES = "curves.csv"
 SKIPPED = "skipped.csv"
+DIGESTS = "image_digests.npy"  # of the files that were trained on
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,23 @@ class Run:
     alignment: str
     teacher: str | None
     details: dict[str, Any]
+
+    def require_held_out(self, images: Iterable[Path]) -> None:
+        """Refuse test images that the run was trained on, under whatever name."""
+        paths = list(images)
+        trained = np.load(self.weights.with_name(DIGESTS))
+        seen = np.isin([image_digest(path) for path in paths], trained)
+        if seen.any():
+            names = name_some(paths[index].name for index in np.flatnonzero(seen))
+            raise TwodotError(
+                f"{self.name} was fine-tuned on {seen.sum()} of the test images ({names}), so its "
+                "scores would flatter it. Fine-tune on other images, or test on another set."
+            )
+
+
+def image_digest(path: Path) -> int:
+    """Enough of the file's SHA-256 to tell millions of files apart, as a positive int64."""
+    return int(sha256(path)[:16], 16) >> 1
 
 
 def is_run(path: Path) -> bool:

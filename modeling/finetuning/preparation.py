@@ -1,0 +1,131 @@
+"""From a command's words to a trainer, with every check made before the long part."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from twodot.console import warn
+from twodot.errors import TwodotError
+from twodot.formats.manifest import Manifest
+from twodot.settings.finetune import FinetuneSettings
+
+from ..backbones import Backbone, choose_dtype, load_backbone
+from .batches import Schedule
+from .folders import Classes, Images, find_images, split_folders
+from .loop import Trainer
+from .objective import Objective, classes_of
+from .processes import Processes
+from .runs import KIND, is_run, read_run
+
+GPU_BATCH_SIZE, CPU_BATCH_SIZE = 256, 8
+GPU_VALIDATION_IMAGES, CPU_VALIDATION_IMAGES = 50_000, 200
+MAX_LOADER_WORKERS = 8
+
+
+@dataclass(frozen=True)
+class Request:
+    student: str
+    teacher: str
+    data: Path
+    settings: FinetuneSettings
+    ignore_labels: bool = False
+    random_weights: bool = False
+
+
+def prepare(request: Request, processes: Processes, *, on_gpu: bool) -> tuple[Trainer, Manifest]:
+    """`on_gpu` is about where the training will run, which may be another machine."""
+    settings = _resolved(request.settings, on_gpu=on_gpu)
+    folders = processes.from_leader(lambda: split_folders(request.data))
+    student = load_backbone(request.student, random_weights=request.random_weights)
+    classes = None if request.ignore_labels else classes_of(student)
+    images, validation = processes.from_leader(lambda: _images(*folders, classes, settings))
+    teacher = None
+    if settings.alignment != "none":
+        teacher = load_backbone(request.teacher, random_weights=request.random_weights)
+    elif not images.n_labelled:
+        raise TwodotError(
+            f"{images.folder} gives no labels and the alignment is 'none', which leaves no loss. "
+            "Use images in class folders, or the control 'class_token'."
+        )
+    batch_size = settings.batch_size or 0
+    n_positions = settings.steps * batch_size if settings.steps else settings.epochs * len(images)
+    # What fits a CPU as a batch also fits it as a pass.
+    per_pass = settings.images_per_pass if on_gpu else min(settings.images_per_pass, CPU_BATCH_SIZE)
+    schedule = Schedule(n_positions, batch_size, per_pass, processes)
+    inputs = {
+        "student's weights": student.fingerprint,
+        "teacher's weights": teacher and teacher.fingerprint,
+        "training images": images.fingerprint,
+        "validation images": validation and validation.fingerprint,
+    }
+    objective = Objective(student, teacher, settings, labelled=images.n_labelled > 0)
+    objective.place(processes.device, _dtype(settings.precision, processes.device))
+    manifest = Manifest(
+        kind=KIND,
+        seed=settings.seed,
+        settings=settings.model_dump(mode="json"),
+        inputs={name: digest for name, digest in inputs.items() if digest},
+        details={
+            "finished": False,
+            "student": _architecture(request.student, student),
+            "started_from": student.name,
+            "teacher": teacher and teacher.timm_name,
+            "alignment": settings.alignment,
+            "random_weights": any(net and net.random_weights for net in (student, teacher)),
+            "images": len(images),
+            "labelled_images": images.n_labelled,
+            "classes": images.n_classes,
+            "validation_images": len(validation or ()),
+            "steps": schedule.n_steps,
+            "batch_size": batch_size,
+            "trained_parameters": sum(weight.numel() for weight in objective.trained().values()),
+            "device": processes.device.type,
+            "precision": str(objective.dtype).removeprefix("torch."),
+            "processes": processes.count,
+            "torch_version": str(torch.__version__),
+        },
+    )
+    return Trainer(objective, images, validation, schedule), manifest
+
+
+def _resolved(settings: FinetuneSettings, *, on_gpu: bool) -> FinetuneSettings:
+    """Fill in what depends on the hardware."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    defaults = {
+        "batch_size": GPU_BATCH_SIZE if on_gpu else CPU_BATCH_SIZE,
+        "validation_images": GPU_VALIDATION_IMAGES if on_gpu else CPU_VALIDATION_IMAGES,
+        "loader_workers": min(MAX_LOADER_WORKERS, (cores or 1) - 1) if on_gpu else 0,
+    }
+    unset = {name: value for name, value in defaults.items() if getattr(settings, name) is None}
+    return settings.model_copy(update=unset)
+
+
+def _images(
+    train: Path, held_out: Path | None, classes: Classes | None, settings: FinetuneSettings
+) -> tuple[Images, Images | None]:
+    images = find_images(train, classes)
+    if held_out is None or not images.n_labelled:
+        return images, None
+    validation = find_images(held_out, classes).labelled_sample(settings.validation_images or 0)
+    if not validation:
+        warn(f"{held_out} has no class folders, so top-1 accuracy is known for training only.")
+    return images, validation or None
+
+
+def _dtype(precision: str, device: torch.device) -> torch.dtype:
+    if precision == "float16":
+        return torch.float16
+    dtype = choose_dtype(precision, device)
+    older_gpu = precision == "auto" and device.type == "cuda" and dtype == torch.float32
+    return torch.float16 if older_gpu else dtype
+
+
+def _architecture(name: str, student: Backbone) -> str | None:
+    """The name that rebuilds the student. A hub's or a folder's carries its normalisation too."""
+    if is_run(Path(name)):
+        return read_run(Path(name)).backbone
+    if name.startswith(("hf-hub:", "local-dir:")):
+        return name.partition("=")[0]
+    return student.timm_name

@@ -1,0 +1,96 @@
+"""`finetune`, the public function."""
+
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from twodot.console import say, warn
+from twodot.formats.manifest import Manifest
+from twodot.settings.finetune import ClusterSettings, FinetuneSettings
+
+from ..backbones import choose_device
+from ..cluster import submit
+from .preparation import Request, prepare
+from .processes import Processes, join_processes
+from .runs import SKIPPED
+from .workspace import Workspace
+
+
+def finetune(
+    student: str,
+    *,
+    data: Path,
+    out: Path,
+    teacher: str = "dinov3",
+    ignore_labels: bool = False,
+    device: str = "auto",
+    random_weights: bool = False,
+    settings: FinetuneSettings | None = None,
+    cluster: ClusterSettings | None = None,
+) -> Path:
+    """Teach `student` the Gram matrix of `teacher` on the images in `data`, and return `out`.
+
+    Both models are named as for `model`. The same call resumes a run that was stopped, and
+    joins the other processes under torchrun. With `cluster`, the inputs are checked and the run
+    is queued there. `random_weights` tries out an architecture; the run is marked as such.
+    """
+    data, out, settings = Path(data), Path(out), settings or FinetuneSettings()
+    request = Request(str(student), str(teacher), data, settings, ignore_labels, random_weights)
+    if cluster is None:
+        _train(request, out, device)
+        return out
+    # This also downloads the weights, which a compute node often can't.
+    _, manifest = prepare(request, Processes(torch.device("cpu")), on_gpu=cluster.gpus_per_node > 0)
+    if Workspace(out, manifest).is_finished():
+        say(f"{out} is already finished.")
+    else:
+        say(_describe(manifest))
+        # Named, so that a job that gets no GPU stops rather than crawls.
+        job = partial(_train, request, out, "cuda" if cluster.gpus_per_node else "cpu")
+        logs = out.resolve().with_name(f"{out.resolve().name}-logs")
+        submit([job], logs=logs, settings=cluster, distributed=True)
+    return out
+
+
+def _train(request: Request, out: Path, device: str) -> None:
+    with join_processes(choose_device(device)) as processes:
+        trainer, manifest = prepare(request, processes, on_gpu=processes.device.type != "cpu")
+        with closing(Workspace(out, manifest)) as workspace:
+            if processes.from_leader(workspace.is_finished):
+                processes.from_leader(lambda: say(f"{out} is already finished."))
+                return
+            processes.from_leader(lambda: say(_describe(manifest)))
+            if checkpoint := processes.from_leader(workspace.open):
+                trainer.restore(checkpoint)
+            trainer.train(workspace.save)
+            network, parent = trainer.objective.network, Path(request.student)
+            processes.from_leader(lambda: workspace.finish(network, trainer.record, parent))
+            processes.from_leader(lambda: _report(out, manifest))
+
+
+def _describe(manifest: Manifest) -> str:
+    run = manifest.details
+    terms = ["cross-entropy"] * bool(run["labelled_images"])
+    if run["teacher"]:
+        term = {"gram": "Gram loss", "class_token": "class-token loss"}[run["alignment"]]
+        terms.append(f"{manifest.settings['alignment_weight']:g} × {term} from {run['teacher']}")
+    labels = f"{run['labelled_images']:,} with labels, in {run['classes']:,} classes"
+    return (
+        f"{run['student']}: {run['trained_parameters']:,} weights learn by {' + '.join(terms)}.\n"
+        f"{run['images']:,} images ({labels if run['labelled_images'] else 'no labels'}); "
+        f"{run['steps']:,} steps of batch {run['batch_size']}."
+    )
+
+
+def _report(out: Path, manifest: Manifest) -> None:
+    run = manifest.details
+    if run["skipped_images"]:
+        warn(f"Unreadable images were skipped: {run['skipped_images']}, listed in {out / SKIPPED}.")
+    if run["validation_images"]:
+        say(
+            f"Top-1 accuracy on {run['validation_images']:,} validation images: "
+            f"{run['validation_top1_before']:.1%} before, {run['validation_top1_after']:.1%} after."
+        )
+    say(f"Finished {out}. Give that folder to `twodot model`, beside the student's own name.")
