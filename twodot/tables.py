@@ -3,15 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+import zipfile
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
 from .errors import TwodotError, name_some
@@ -19,11 +21,12 @@ from .files import write_text
 
 MAX_BYTES = 500_000_000
 HEADER_WITHIN_ROWS = 50
-MISSING = ("", ".", "n/a", "na", "nan", "none", "null", "#n/a")
+MISSING = ("", ".", "-", "–", "—", "n/a", "na", "nan", "none", "null", "#n/a", "undefined")
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PADDING = " \t\r\n\u00a0\u202f\u200b\ufeff\x1a"
 # A spreadsheet runs a cell that starts like this. One more apostrophe keeps it text.
-_FORMULA_START = r"'*[=+\-@\t\r]"
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 Rows = Iterator[tuple[int, list[str]]]
 
@@ -35,8 +38,8 @@ def column_key(name: str) -> str:
 
 def _number_pattern(decimal: str) -> str:
     mark, group = (r"\.", "[, ']") if decimal == "." else (",", "[. ']")
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
-    return rf"[+-]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?"
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+)"
+    return rf"[+-]?(?:{whole}(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][+-]?[0-9]+)?"
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,9 @@ class Table:
                 f"It has {name_some(self.headers.values(), 20)}."
             )
 
+    def rows(self, chosen: pd.Series) -> "Table":
+        return replace(self, cells=self.cells[chosen])
+
     def is_missing(self, column: str) -> pd.Series:
         return self.cells[column].str.lower().isin(MISSING)
 
@@ -71,9 +77,13 @@ class Table:
             self.fail(empty.idxmax(), column, "the cell is empty. Fill it in, or remove the row.")
         return values
 
+    def codes(self, column: str) -> pd.Series:
+        """Cells in lower case, with 1.0 as 1, as a program that stores floats writes a code."""
+        return self.cells[column].str.lower().str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+
     def choices(self, column: str, spellings: Mapping[str, str]) -> pd.Series:
         """Map each cell through lower-case spellings."""
-        values = self.cells[column].str.lower().map(spellings)
+        values = self.codes(column).map(spellings).astype(str)
         if (unknown := values.isna()).any():
             row = unknown.idxmax()
             expected = name_some(spellings, 12)
@@ -83,7 +93,9 @@ class Table:
     def numbers(self, column: str) -> pd.Series:
         """Floats, NaN where missing, with a decimal point or comma but never a guess at which."""
         values = self.cells[column][~self.is_missing(column)]
-        values = values.str.replace("[\u00a0\u202f]", " ", regex=True).str.replace("−", "-")
+        if values.str.fullmatch("-?[0-9]{1,15}").all():
+            return values.astype(float).reindex(self.cells.index)
+        values = values.str.replace("[\u00a0\u202f\u2009’]", " ", regex=True).str.replace("−", "-")
         decimal = self._decimal_mark(column, values)
         digits = values.str.replace("[, ']" if decimal == "." else "[. ']", "", regex=True)
         parsed = digits.str.replace(",", ".").astype(float)
@@ -101,14 +113,23 @@ class Table:
         marked = values[values.str.contains("[.,]")]
         if marked.empty:
             return "."
-        # Only values like 1,234 are left: the rest of the table may tell.
-        everything = self.cells.stack()
+        # Only values like 1,234 are left. Beside 850 that is a thousand, whatever else the table
+        # holds; in a column of its own like, the rest of the table may tell.
+        bare = values.drop(marked.index)
+        written = "," if marked.str.contains(",").any() else "."
+        if len(bare) and bare.str.fullmatch("[1-9][0-9]{2}|-1|0").all() and bare.str.len().max() > 2:
+            suggested: str | None = "." if written == "," else ","
+        else:
+            suggested = None
+        everything = pd.Series(pd.unique(self.cells.to_numpy().ravel()), dtype=str)
         point, comma = (everything.str.fullmatch(_number_pattern(mark)) for mark in ".,")
         only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
-        if only_point != only_comma:
-            return "." if only_point else ","
-        if self.separator != ";" and not marked.str.contains(",").any():
-            return "."
+        shown = None if only_point == only_comma else "." if only_point else ","
+        usual = {";": ",", ",": "."}.get(self.separator or ",", "." if written == "." else None)
+        if suggested and suggested == (shown or usual):
+            return suggested
+        if not suggested and (shown or usual == written == "."):
+            return shown or "."
         self.fail(
             marked.index[0],
             column,
@@ -123,93 +144,127 @@ def read_table(path: Path, known: Collection[str]) -> Table:
     The header is the early row with the most of them, which settles separator and sheet too.
     """
     keys = {column_key(name) for name in known}
-    best: list[tuple[str | None, list[str], Rows]] = []
-    most = 0
+    found = []
     try:
-        for separator, rows in _readings(path):
-            head = list(islice(rows, HEADER_WITHIN_ROWS))
-            scores = [len(keys & set(map(column_key, cells))) for _, cells in head]
-            if (score := max(scores, default=0)) and score >= most:
-                at = scores.index(score)
-                found = (separator, head[at][1], iter([*head[at + 1 :], *rows]))
-                best, most = [*best, found] if score == most else [found], score
-    except (csv.Error, CalamineError) as error:
-        raise TwodotError(f"{path} can't be read as a table ({error}).") from error
-    if not best:
+        for separator, read in _readings(path):
+            head = [cells for _, cells in islice(read(), HEADER_WITHIN_ROWS)]
+            scores = [len(keys & set(map(column_key, cells))) for cells in head]
+            if score := max(scores, default=0):
+                found.append((score, scores.index(score), separator, read))
+        if not found:
+            raise TwodotError(
+                f"{path}: no header found in the first {HEADER_WITHIN_ROWS} rows. "
+                f"Expected columns such as {name_some(known, 8)}."
+            )
+        score, at, separator, read = max(found, key=lambda reading: reading[0])
+        if separator is None and (sheets := sum(other[0] == score for other in found)) > 1:
+            raise TwodotError(f"{path} has this table on {sheets} sheets. Save each as a file.")
+        return _assemble(path, separator, islice(read(), at, None))
+    except (csv.Error, CalamineError, zipfile.BadZipFile) as error:
         raise TwodotError(
-            f"{path}: no header found in the first {HEADER_WITHIN_ROWS} rows. "
-            f"Expected columns such as {name_some(known, 8)}."
-        )
-    if len(best) > 1 and best[0][0] is None:
-        raise TwodotError(f"{path} has this table on {len(best)} sheets. Save each as a file.")
-    return _assemble(path, *max(best, key=lambda found: len(found[1])))
+            f"{path} can't be read as a table ({error}). Look for a stray quote, or save it again."
+        ) from error
 
 
-def _readings(path: Path) -> Iterator[tuple[str | None, Rows]]:
+def _readings(path: Path) -> Iterator[tuple[str | None, Callable[[], Rows]]]:
     """The file's rows as each sheet, or each separator, would give them."""
+    too_large = f"{path} holds over {MAX_BYTES // 10**6} MB. Split it."
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise TwodotError(f"{path} is over {MAX_BYTES // 10**6} MB. Split it.")
+            raise TwodotError(too_large)
         data = path.read_bytes()
     except OSError as error:
         raise TwodotError(f"{path} can't be read: {error.strerror}.") from error
     # By content, not by name: Data Viewer saves text as .xls.
     if data.startswith(_WORKBOOK_MAGIC):
+        if data.startswith(b"PK"):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                    raise TwodotError(too_large)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            yield None, ((n, list(map(_cell_text, row))) for n, row in enumerate(sheet, 1))
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            yield None, partial(_sheet_rows, sheet.to_python(skip_empty_area=False))
         return
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text[:100]:
         raise TwodotError(f"{path} is neither text nor a workbook. Save it as CSV (UTF-8).")
+    lines = io.StringIO(text, newline="").readlines()
     for separator in ",\t;|":
-        yield separator, _text_rows(str(text), separator)
+        if separator == "," or any(separator in line for line in lines):
+            yield separator, partial(_text_rows, lines, separator)
 
 
-def _text_rows(text: str, separator: str) -> Rows:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _sheet_rows(sheet: list[list[Any]]) -> Rows:
+    for number, row in enumerate(sheet, 1):
+        whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in row)
+        yield number, list(map(str, whole))
+
+
+def _text_rows(lines: list[str], separator: str) -> Rows:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    before = 0
     for cells in reader:
-        yield reader.line_num, cells
+        yield before + 1, cells
+        before = reader.line_num
 
 
-def _cell_text(value: object) -> str:
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-
-def _assemble(path: Path, separator: str | None, header: list[str], rows: Rows) -> Table:
-    keys = [column_key(name) for name in header]
-    if twice := sorted({key for key in keys if key and keys.count(key) > 1}):
-        raise TwodotError(f"{path} has the column(s) {name_some(twice)} twice. Rename one.")
-    body = {}
-    for number, cells in rows:
-        if "".join(cells[len(keys) :]).strip():
+def _assemble(path: Path, separator: str | None, rows: Rows) -> Table:
+    header = _plain(next(rows)[1])
+    width, body = len(header), {}
+    for number, written in rows:
+        cells = _plain(written)
+        if any(cells[width:]):
             raise TwodotError(
-                f"{path}, row {number}: {len(cells)} cells under a header of {len(keys)}. "
+                f"{path}, row {number}: {len(cells)} cells under a header of {width}. "
                 "Put quotes around a value that holds the separator."
             )
-        if "".join(cells).strip() and cells != header:  # joined files repeat their header
-            body[number] = (cells + [""] * len(keys))[: len(keys)]
-    frame = pd.DataFrame(list(body.values()), index=list(body), columns=keys, dtype=str)
-    frame = frame.loc[:, [bool(key) for key in keys]]
-    frame = frame.apply(
-        lambda c: c.str.strip().str.replace(f"^'({_FORMULA_START})", r"\1", regex=True)
-    )
-    headers = {key: name.strip() for key, name in zip(keys, header, strict=True) if key}
-    return Table(path, frame, headers, separator)
+        joined = "".join(cells)
+        if separator and ("\n" in joined or "\r" in joined):
+            _refuse_swallowed_rows(f"{path}, row {number}", cells, separator, width)
+        if joined and cells != header:  # joined files repeat their header
+            body[number] = (cells + [""] * width)[:width]
+    frame = pd.DataFrame(list(body.values()), index=list(body), columns=range(width), dtype=str)
+    places: dict[str, int] = {}
+    for place, name in enumerate(header):
+        first = places.setdefault(column_key(name), place) if name else place
+        if first != place and not frame[first].equals(frame[place]):
+            raise TwodotError(f"{path} has the column '{name}' twice. Rename one.")
+    frame = frame[list(places.values())].set_axis(list(places), axis="columns")
+    return Table(path, frame, {key: header[place] for key, place in places.items()}, separator)
+
+
+def _plain(written: list[str]) -> list[str]:
+    """Cells without padding, and without the apostrophe that `write_table` adds."""
+    cells = [cell.strip(_PADDING) for cell in written]
+    if "'" not in "".join(cells):
+        return cells
+    return [c[1:] if c.startswith("'") and _FORMULA.match(c, 1) else c for c in cells]
+
+
+def _refuse_swallowed_rows(where: str, cells: list[str], separator: str, width: int) -> None:
+    """A quote that is never closed takes the rows below into its cell."""
+    for cell in cells:
+        lines = list(filter(None, cell.splitlines()))
+        if len(lines) > 1 and cell.count(separator) >= max(2, len(lines) // 2 * (width - 1)):
+            raise TwodotError(
+                f"{where}: a quote opens here and takes in the {len(lines) - 1} row(s) below. "
+                "Close it, or remove it."
+            )
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
     """Write a CSV whose text a spreadsheet shows as text. `read_table` gives the text back."""
 
     def inert(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and re.match(_FORMULA_START, value) else value
+        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
     safe = frame.copy()
     for column in frame.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = frame[column].map(inert)
-    text = safe.rename(columns=inert).to_csv(index=False, lineterminator="\n")
+        if any(inert(value) is not value for value in frame[column].tolist()):
+            safe[column] = frame[column].map(inert)
+    # Only with both in the line ending does the writer quote a cell that holds either.
+    text = safe.rename(columns=inert).to_csv(index=False, lineterminator="\r\n")
+    text = text.replace("\r\n", "\n")
     # Excel takes a file for UTF-8 only if it starts with a byte order mark.
     write_text(path, text, "utf-8" if text.isascii() else "utf-8-sig")
