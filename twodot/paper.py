@@ -12,7 +12,15 @@ class PaperModel(NamedTuple):
     normalized: float
 
 
+CITATION = "Adeli et al. (2026)"
+N_PARTICIPANTS = 72
+N_TRIALS = 1020
 CEILING = 0.42
+DINOV3_WITHIN_CONDITIONS = (0.43, 0.37, 0.35, 0.32)  # ρ, in the order of CONDITIONS
+AUC_SCORE_CORRELATION = 0.95  # ρ between object AUC and normalised score, over the nine models
+GRAM_GROUPING_GAIN_POINTS = (8, 18)
+GRAM_NORMALIZED_BEFORE = 0.59  # both supervised ViTs
+GRAM_NORMALIZED_AFTER = (0.70, 0.72)
 
 # fmt: off
 MODELS = (

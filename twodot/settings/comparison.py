@@ -1,5 +1,39 @@
+"""How `compare` scores models, and which studies `power` tries."""
+
+from typing import Annotated
+
+from pydantic import Field
+
 from .base import Settings
 
 
+class PowerSettings(Settings):
+    participants: tuple[Annotated[int, Field(ge=4, le=2000)], ...] = Field(
+        (8, 16, 24, 48, 72, 120), min_length=1, max_length=30
+    )
+    """The numbers of participants to try."""
+    images: tuple[Annotated[int, Field(ge=8, le=5000)], ...] = Field(
+        (32, 64, 128, 256, 512), min_length=1, max_length=30
+    )
+    """The numbers of main images to try. Each participant sees every image once."""
+    studies: int = Field(400, ge=20, le=100_000)
+    """Resampled studies for each pair of sizes. With 400, a power is within 5 points."""
+    alpha: float = Field(0.05, gt=0, lt=1)
+    """The level of each two-sided test."""
+    effect_scale: float = Field(1.0, ge=0, le=10)
+    """The true effects, as a multiple of those observed. A small pilot overstates the effects
+    that it finds, so plan with less than 1 after one."""
+    target: float = Field(0.8, gt=0, lt=1)
+    """The power for which the smallest study is named."""
+
+
 class ComparisonSettings(Settings):
-    pass
+    splits: int = Field(1000, ge=1, le=100_000)
+    """Random splits of the participants into halves. The paper's 20 estimate the same scores,
+    with a chance error of about 0.008 in the ceiling."""
+    bootstrap_draws: int = Field(1000, ge=50, le=100_000)
+    """Resamples of participants and images behind each interval and test."""
+    seed: int = Field(0, ge=0)
+    """Seed of the splits and of all resampling."""
+    power: PowerSettings = PowerSettings()
+    """The studies that `power` tries."""

@@ -1,0 +1,1 @@
+"""Models against people, and the planning of the next study."""
