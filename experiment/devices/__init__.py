@@ -1,0 +1,1 @@
+"""Adapters between the session and real or imagined hardware."""

@@ -1,0 +1,81 @@
+"""Devices that aren't there: a display on a virtual clock, and ones that do nothing."""
+
+from collections.abc import Sequence, Set
+from pathlib import Path
+
+from ..plan import Trial
+from ..station import Accuracy, KeySource, Picture, Press, Row, Sample
+
+
+class VirtualDisplay:
+    """Time passes only in `wait` and in flips, which fall on an exact grid."""
+
+    def __init__(self, refresh_hz: float = 100) -> None:
+        self.refresh_hz = refresh_hz
+        self.time = 0.0
+
+    def now(self) -> float:
+        return self.time
+
+    def wait(self, seconds: float) -> None:
+        self.time += max(seconds, 0)
+
+    def load(self, trial: Trial) -> None:
+        pass
+
+    def show(self, picture: Picture) -> float:
+        self.time = (int(self.time * self.refresh_hz + 1e-6) + 1) / self.refresh_hz
+        return self.time
+
+    def show_text(self, text: str, footer: str = "") -> None:
+        self.show(Picture.BLANK)
+
+
+class NoButtons:
+    def presses(self) -> list[Press]:
+        return []
+
+    def held(self) -> Set[str]:
+        return frozenset()
+
+
+class Silence:
+    def play(self) -> None:
+        pass
+
+
+class NoTracker:
+    """The base of gaze that comes from something other than a tracker."""
+
+    keeps_files = False
+    eye: str | None = None
+
+    def connect(self) -> None:
+        pass
+
+    def open_file(self, name: str) -> None:
+        pass
+
+    def fetch_file(self, name: str, path: Path) -> None:
+        pass
+
+    def calibrate(self, keys: KeySource) -> Accuracy | None:
+        return None
+
+    def check_drift(self, trial: Trial, keys: KeySource) -> Accuracy | None:
+        return Accuracy(None)
+
+    def start_trial(self, number: int, trial: Trial) -> None:
+        pass
+
+    def samples(self) -> Sequence[Sample]:
+        return ()
+
+    def mark(self, event: str, time: float) -> None:
+        pass
+
+    def stop_trial(self, row: Row | None) -> None:
+        pass
+
+    def report(self, text: str) -> None:
+        pass

@@ -1,0 +1,44 @@
+"""Where an image lies on the screen. Screen pixels count from the top left, y down."""
+
+from dataclasses import dataclass
+
+from twodot.geometry import IMAGE_PX_PER_DEG, Point
+from twodot.settings.rig import DisplaySettings
+
+UNSCALED_WITHIN = 0.03  # resampling costs more in sharpness than this costs in size
+
+
+def image_scale(display: DisplaySettings) -> float:
+    scale = display.px_per_deg / IMAGE_PX_PER_DEG
+    return 1.0 if abs(scale - 1) <= UNSCALED_WITHIN else scale
+
+
+def image_px_per_deg(display: DisplaySettings) -> float:
+    """34, except on a rig that is near enough to be drawn unscaled."""
+    return display.px_per_deg / image_scale(display)
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    left: int
+    top: int
+    width: int
+    height: int
+    scale: float
+
+    @classmethod
+    def of(cls, size: tuple[int, int], display: DisplaySettings) -> "Layout":
+        scale = image_scale(display)
+        width, height = round(size[0] * scale), round(size[1] * scale)
+        left, top = (display.width_px - width) // 2, (display.height_px - height) // 2
+        return cls(left, top, width, height, scale)
+
+    def to_screen(self, point: Point) -> Point:
+        """The screen pixel under the middle of an image pixel."""
+        return (
+            self.left + int((point[0] + 0.5) * self.scale),
+            self.top + int((point[1] + 0.5) * self.scale),
+        )
+
+    def to_image(self, x: float, y: float) -> tuple[float, float]:
+        return (x - self.left + 0.5) / self.scale - 0.5, (y - self.top + 0.5) / self.scale - 0.5

@@ -1,0 +1,54 @@
+"""The frame loops: all that runs while time matters. They read no file and write none."""
+
+import gc
+from collections.abc import Callable
+
+from twodot.settings.experiment import ExperimentSettings
+
+from .fixation import RestWatch
+from .screens import key_of
+from .station import DeviceLost, Picture, Station
+from .trial import TrialMachine
+
+OperatorKey = Callable[[str], bool]  # notes a request of the operator's, and says if it was one
+
+
+def await_rest(
+    station: Station, watch: RestWatch, settings: ExperimentSettings, operator: OperatorKey
+) -> bool:
+    """Keep the target up until gaze has rested on it. False if it doesn't, or on a request."""
+    display = station.display
+    give_up_at = display.now() + (settings.rest_ms + settings.rest_timeout_ms) / 1000
+    while not watch.rested:
+        if display.show(Picture.TARGET) > give_up_at:
+            return False
+        watch.take(station.tracker.samples())
+        if any([operator(key_of(press)) for press in station.presses() if press.down]):  # noqa: C419
+            return False
+    return True
+
+
+def present(station: Station, machine: TrialMachine, operator: OperatorKey) -> DeviceLost | None:
+    """Run a trial to its end. A device that fails ends it, and is handed back, not raised."""
+    display, tracker = station.display, station.tracker
+    collecting = gc.isenabled()
+    gc.disable()  # a full collection takes several frames
+    try:
+        while not machine.done:
+            time = display.show(machine.picture)
+            phase = machine.flipped(time)
+            if phase:
+                tracker.mark(f"{phase}_onset", time)
+            machine.take(tracker.samples(), presses := station.presses())
+            for press in presses:
+                # C waits for the trial's end. Esc can't, since a trial has no deadline.
+                if press.down and operator(key := key_of(press)) and key == "escape":
+                    machine.interrupt(press.time)
+    except DeviceLost as lost:
+        machine.interrupt(display.now())
+        machine.flipped(display.show(Picture.BLANK))
+        return lost
+    finally:
+        if collecting:
+            gc.enable()
+    return None

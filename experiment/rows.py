@@ -1,0 +1,53 @@
+"""A trial as a line of the events file."""
+
+from itertools import pairwise
+
+from .progress import Turn
+from .station import Row
+from .trial import TrialResult
+
+
+def seconds(value: float | None) -> float | None:
+    return None if value is None else round(value, 6)
+
+
+def planned_cells(turn: Turn, number: int) -> Row:
+    trial = turn.trial
+    return {
+        "trial_number": number,
+        "trial": trial.id,
+        "image": trial.image,
+        "phase": trial.phase,
+        "block": turn.block,
+        "attempt": turn.attempt,
+        "relation": trial.relation,
+        "distance": trial.distance,
+        "center_x": trial.center[0],
+        "center_y": trial.center[1],
+        "probe_x": trial.probe[0],
+        "probe_y": trial.probe[1],
+    }
+
+
+def result_cells(result: TrialResult, session_zero: float) -> Row:
+    onsets, press = result.onsets, result.press
+    lengths = {
+        f"{phase}_duration": seconds(onsets[following] - onsets[phase])
+        for phase, following in pairwise(("fixation", "cue", "scene"))
+        if following in onsets
+    }
+    return {
+        "onset": seconds(onsets["fixation"] - session_zero),
+        "duration": seconds(max(result.ended_at - onsets["fixation"], 0)),
+        "response_time": seconds(result.response_time),
+        "response": result.response,
+        "outcome": result.outcome.value,
+        "button": press.button if press else None,
+        "response_resolution": seconds(press.resolution_s) if press else None,
+        "scene_shown": int("scene" in onsets),
+        **lengths,
+        "dropped_frames": result.dropped_frames,
+        "onset_uncertain": int(result.onset_uncertain),
+        "early_presses": result.early_presses,
+        "held_at_onset": int(result.held_at_onset),
+    }

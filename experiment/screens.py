@@ -1,0 +1,119 @@
+"""The screens that wait for a key: instructions, breaks, the operator's menu and trouble."""
+
+from collections.abc import Collection
+
+from twodot.settings.experiment import Texts
+
+from .plan import Hand
+from .station import Press, Station
+
+POLL_S = 0.01
+GUARD_S = 0.3  # a late or bouncing press must not skip a page
+PAGE_KEYS = "Operator: C calibrate, Esc pause"
+_MENU = "ENTER  go on\nC  calibrate\nB  learn the buttons again\nQ  quit"
+
+
+class Quit(Exception):
+    """The operator has confirmed that the session should stop."""
+
+
+def key_of(press: Press) -> str:
+    """What a press means outside a trial: a key is itself, and any gamepad button is "space"."""
+    device, _, name = press.button.partition(":")
+    return name if device == "key" else "space"
+
+
+class Screens:
+    """What the operator asks for on any screen is left in `requests`, for the session."""
+
+    def __init__(self, station: Station, texts: Texts, same_hand: Hand, blocks: int) -> None:
+        self.requests: set[str] = set()  # of "pause", "calibrate", "buttons"
+        self._station, self._texts = station, texts
+        self._same_hand, self._blocks = same_hand, blocks
+
+    def note_request(self, key: str) -> bool:
+        request = {"escape": "pause", "c": "calibrate"}.get(key)
+        if request:
+            self.requests.add(request)
+        return request is not None
+
+    def fill(self, text: str, block: int = 0) -> str:
+        texts, station = self._texts, self._station
+        names = {"left": texts.left_button, "right": texts.right_button}
+        for hand, button in station.buttons.items():
+            if button.startswith("key:"):
+                names[hand] += f" ({button.removeprefix('key:').upper()})"
+        starts = {"host": texts.start_host, "usb": texts.start_usb}
+        return text.format(
+            same_button=names[self._same_hand],
+            different_button=names["right" if self._same_hand == "left" else "left"],
+            start_button=starts.get(station.device, texts.start_keyboard),
+            block=block,
+            blocks=self._blocks,
+        )
+
+    def page(self, text: str, block: int = 0, *, repeatable: bool = False) -> str:
+        """Show the participant a text. Gives "space", "r", or the key of an operator's request."""
+        footer = PAGE_KEYS + ", R repeat the practice" * repeatable
+        self._station.display.show_text(self.fill(text, block), footer)
+        key = self._wait({"space", "escape", "c", "r" if repeatable else "space"}, pad=True)
+        self.note_request(key)
+        return key
+
+    def _wait(self, keys: Collection[str], *, pad: bool) -> str:
+        station = self._station
+        source = station if pad else station.keyboard
+        shown_at = station.display.now()
+        while True:
+            for press in source.presses():
+                key = key_of(press)
+                guard_s = GUARD_S if key == "space" else 0
+                if press.down and key in keys and press.time >= shown_at + guard_s:
+                    return key
+            station.display.wait(POLL_S)
+
+    def menu(self, heading: str) -> None:
+        """Wait for the operator. Only the keyboard is read, so no other device can fail here."""
+        self.requests.discard("pause")
+        while True:
+            self._station.display.show_text(f"{heading}\n\n{_MENU}")
+            key = self._wait({"return", "c", "b", "q"}, pad=False)
+            if key != "q":
+                self.requests |= {"c": {"calibrate"}, "b": {"buttons"}}.get(key, set())
+                return
+            self._station.display.show_text("Quit? The session can be resumed.\n\nY  quit\nN  stay")
+            if self._wait({"y", "n"}, pad=False) == "y":
+                raise Quit
+
+    def learn_buttons(self, reserved: Collection[str]) -> bool:
+        """Learn each hand's button. False if the operator broke off."""
+        learnt: dict[Hand, str] = {}
+        prompts: dict[Hand, str] = {
+            "left": self._texts.learn_left,
+            "right": self._texts.learn_right,
+        }
+        for hand, prompt in prompts.items():
+            self._station.display.show_text(self.fill(prompt), PAGE_KEYS)
+            if (button := self._learn({*reserved, *learnt.values()})) is None:
+                return False
+            learnt[hand] = button
+        self._station.buttons = learnt
+        return True
+
+    def _learn(self, taken: Collection[str]) -> str | None:
+        """A button that was pressed and let go: a trigger's rest can look like a lasting press."""
+        station = self._station
+        pressed: list[Press] = []
+        shown_at = station.display.now()
+        while True:
+            for press in station.presses():
+                if not press.down or press.time < shown_at:
+                    continue
+                if self.note_request(key_of(press)):
+                    return None
+                if press.button.startswith(f"{station.device}:") and press.button not in taken:
+                    pressed.append(press)
+            released = [press.button for press in pressed if press.button not in station.held()]
+            if released and station.display.now() - pressed[-1].time > GUARD_S:
+                return released[0]
+            station.display.wait(POLL_S)

@@ -1,0 +1,134 @@
+"""What a session needs of its hardware.
+
+Every time is in seconds on the display's clock, and every position is in image pixels.
+"""
+
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+from .plan import Hand, Trial
+
+Sample = tuple[float, float, float]  # time, x, y; x and y are NaN while the eye is lost
+Row = dict[str, str | int | float | None]  # a line of the events file
+KeySource = Callable[[], list[str]]  # names of the keys pressed since the last call
+
+
+class Press(NamedTuple):
+    time: float
+    button: str  # device and control, as in "key:f", "host:6" or "usb:0:axis4+"
+    down: bool = True
+    resolution_s: float | None = None  # the span within which it happened, where known
+
+
+class Accuracy(NamedTuple):
+    """What the tracker said of a validation or a drift check."""
+
+    error_deg: float | None
+    message: str = ""
+
+
+class Picture(Enum):
+    BLANK = auto()
+    TARGET = auto()
+    CENTER_DOT = auto()
+    BOTH_DOTS = auto()
+    SCENE_WITH_DOTS = auto()
+    SCENE = auto()
+
+
+class DeviceLost(Exception):
+    """A device stopped working. The message tells the operator what to do."""
+
+    def __init__(self, device: Literal["tracker", "pad", "sound"], message: str) -> None:
+        super().__init__(message)
+        self.device = device
+
+
+class Clock(Protocol):
+    def now(self) -> float: ...
+
+    def wait(self, seconds: float) -> None: ...
+
+
+class Display(Clock, Protocol):
+    refresh_hz: float
+
+    def load(self, trial: Trial) -> None:
+        """Get ready to show this trial, so that `show` has nothing left to read or upload."""
+
+    def show(self, picture: Picture) -> float:
+        """Draw, wait for the flip, and give its time."""
+
+    def show_text(self, text: str, footer: str = "") -> None: ...
+
+
+class Buttons(Protocol):
+    def presses(self) -> list[Press]:
+        """Presses and releases since the last call."""
+
+    def held(self) -> Set[str]: ...
+
+
+class Tracker(Protocol):
+    keeps_files: bool
+    eye: str | None
+
+    def connect(self) -> None:
+        """Connect, or connect again, and leave the tracker idle with no file open."""
+
+    def open_file(self, name: str) -> None: ...
+
+    def fetch_file(self, name: str, path: Path) -> None: ...
+
+    def calibrate(self, keys: KeySource) -> Accuracy | None:
+        """The last validation; None if this tracker has nothing to calibrate."""
+
+    def check_drift(self, trial: Trial, keys: KeySource) -> Accuracy | None:
+        """With the target showing, wait for "space" (accept) or "escape" (give None)."""
+
+    def start_trial(self, number: int, trial: Trial) -> None: ...
+
+    def samples(self) -> Sequence[Sample]:
+        """Every sample since the last call."""
+
+    def mark(self, event: str, time: float) -> None: ...
+
+    def stop_trial(self, row: Row | None) -> None:
+        """Stop recording; with no row, the trial never began."""
+
+    def report(self, text: str) -> None:
+        """Show a line to the operator."""
+
+
+class Sound(Protocol):
+    def play(self) -> None:
+        """Start the error tone, and return at once."""
+
+
+@dataclass
+class Station:
+    display: Display
+    tracker: Tracker
+    sound: Sound
+    keyboard: Buttons
+    pad: Buttons | None = None
+    device: str = "key"  # how the names of the response buttons begin
+    buttons: Mapping[Hand, str] = field(default_factory=dict)  # empty until they are learnt
+
+    def presses(self) -> list[Press]:
+        if self.pad is None:
+            return self.keyboard.presses()
+        return self.pad.presses() + self.keyboard.presses()  # a pad that fails loses no key
+
+    def held(self) -> Set[str]:
+        return self.keyboard.held() | (self.pad.held() if self.pad else set())
+
+
+def clock_offset(ours: Callable[[], float], theirs: Callable[[], float]) -> float:
+    """What to add to their time to get ours, from the least disturbed of three readings."""
+    readings = [(ours(), theirs(), ours()) for _ in range(3)]
+    before, other, after = min(readings, key=lambda reading: reading[2] - reading[0])
+    return (before + after) / 2 - other
