@@ -86,7 +86,7 @@ def _from_rle(rle: _AnyRle, image: CocoImage, size: Size) -> Rle:
         for new, old in zip(size, (image.width, image.height), strict=True)
     )
     run_at = np.searchsorted(runs.cumsum(), x[:, None] * image.height + y, side="right")
-    return _as_text(coco_mask.encode((run_at % 2).astype(np.uint8).T))
+    return encode(run_at.T % 2 == 1)
 
 
 def _compress(runs: list[int], size: Size) -> Rle:
@@ -116,6 +116,11 @@ def _runs(counts: str) -> NDArray[np.int64]:
     runs[1::2] = runs[1::2].cumsum()
     runs[2::2] = runs[2::2].cumsum()
     return runs
+
+
+def encode(mask: Mask) -> Rle:
+    """The inverse of `decode`."""
+    return _as_text(coco_mask.encode(np.asfortranarray(mask, np.uint8)))
 
 
 def decode(rle: Rle) -> Mask:

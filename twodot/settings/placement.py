@@ -1,5 +1,47 @@
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
 from .base import Settings
 
 
 class PlacementSettings(Settings):
-    pass
+    close_px: float = Field(102, gt=0, le=2000)
+    """From the center dot to a close probe, in image pixels. 34 px span 1°."""
+    far_px: float = Field(204, gt=0, le=2000)
+    """From the center dot to a far probe."""
+    tolerance_px: float = Field(7, ge=0.5, le=100)
+    """How far a probe's distance may lie from `close_px` or `far_px`."""
+    match_px: float = Field(2, ge=0, le=200)
+    """How much an image's same-object and different-object distances may differ."""
+    edge_margin_px: float = Field(5, ge=1, le=100)
+    """The least distance from a dot's middle to a pixel outside its object or the image."""
+    center_within_px: float = Field(24, ge=0, le=200)
+    """How far the center dot may lie from the image's middle. It lies as near as works."""
+    balance: bool = True
+    """Choose probes so that their position, direction and distance from an edge say as little as
+    possible about the answer. If false, they are drawn at random."""
+    practice_images: int = Field(32, ge=0)
+    """Practice images. A set with too few images for both phases gets the same share."""
+    main_images: int = Field(256, ge=1)
+    """Main images that `review` ends with. Until then, a set keeps all that qualify."""
+    max_width_px: int = Field(1024, ge=16, le=10_000)
+    """A wider image is shrunk to fit before its dots are placed."""
+    max_height_px: int = Field(768, ge=16, le=10_000)
+    """A taller image is shrunk to fit before its dots are placed."""
+    exif_rotation: Literal["auto", "apply", "ignore"] = "auto"
+    """Whether the masks were drawn after a photograph's EXIF rotation ("apply") or on its stored
+    pixels ("ignore"). "auto" tells by the annotated size, and leaves out an image where it can't."""
+    training_trials: int = Field(30_000, ge=4)
+    """`--training` stops once it has this many trials."""
+    training_centers: int | None = Field(None, ge=1, le=1000)
+    """With `--training`: let the center dot lie anywhere on an object, up to this many times an
+    image. If unset, it lies once at the middle, as in a test set."""
+
+    @model_validator(mode="after")
+    def _distances_are_apart(self) -> Self:
+        if self.close_px <= self.tolerance_px:
+            raise ValueError("close_px must be greater than tolerance_px")
+        if self.far_px - self.close_px <= 2 * self.tolerance_px:
+            raise ValueError("far_px must exceed close_px by more than twice tolerance_px")
+        return self

@@ -1,0 +1,83 @@
+"""Choosing probes so that where one lies says as little as possible about the answer.
+
+Each probe is described by soft histograms of its cues. The aim is that the same-object and the
+different-object probes of a set sum to the same histograms (kernel herding).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .candidates import Candidates
+from .layout import Floats
+
+SWEEPS = 4
+
+_HARMONICS = np.arange(1, 7, dtype=np.float32)
+_EDGE_BINS = np.log(np.geomspace(5, 120, 12, dtype=np.float32))
+_BORDER_BINS = np.log(np.geomspace(8, 300, 7, dtype=np.float32))
+
+Choice = tuple[int, int]  # among the same-object and the different-object candidates
+
+
+def describe(offsets: Floats, edges_px: Floats) -> Floats:
+    """A probe's cues as a vector; the arguments are shaped like `Candidates`'."""
+    angles = np.arctan2(offsets[..., 1:], offsets[..., :1]) * _HARMONICS
+    direction = np.concatenate([np.cos(angles), np.sin(angles)], axis=-1)
+    logs = np.log(np.maximum(edges_px, 1))
+    edge = _soft_bins(logs[..., :1], _EDGE_BINS)
+    clearance = _soft_bins(logs[..., 1:2], _EDGE_BINS)
+    border = _soft_bins(logs[..., 2:], _BORDER_BINS)
+    coarse = np.concatenate([direction[..., [0, 1, 6, 7]], border[..., ::2]], axis=-1)
+    joint = coarse[..., None] * _soft_bins(logs[..., 1:2], _EDGE_BINS[1::3])[..., None, :]
+    parts = [
+        direction / np.sqrt(np.tile(_HARMONICS, 2)) / 2,
+        edge,
+        clearance,
+        border / 2,
+        joint.reshape(*joint.shape[:-2], -1) / 2,
+        np.hypot(offsets[..., :1], offsets[..., 1:]) / 4,
+    ]
+    return np.concatenate(parts, axis=-1)
+
+
+def _soft_bins(values: Floats, middles: Floats) -> Floats:
+    bins: Floats = np.exp(-np.square((values - middles) / (middles[1] - middles[0])))
+    return bins
+
+
+def choose_at_random(candidates: Candidates, random: np.random.Generator) -> Choice:
+    same, different = random.choice(np.argwhere(candidates.allowed))
+    return int(same), int(different)
+
+
+def choose_balanced(slots: Sequence[Candidates]) -> list[Choice]:
+    """A pair from each slot, all of one distance. Each in turn is chosen to offset the rest."""
+    if not slots:
+        return []
+    described = [describe(slot.offsets, slot.edges_px) for slot in slots]
+    contributions = np.zeros((len(slots), described[0].shape[-1]))
+    imbalance = contributions[0].copy()
+    choices: list[Choice] = [(0, 0)] * len(slots)
+    for _ in range(SWEEPS):
+        for place, (slot, (same, different)) in enumerate(zip(slots, described, strict=True)):
+            imbalance -= contributions[place]
+            ahead, behind = same + imbalance, different.astype(float)
+            cost = np.square(ahead).sum(axis=1)[:, None] - 2 * ahead @ behind.T
+            cost += np.square(behind).sum(axis=1)
+            row, column = divmod(int(np.where(slot.allowed, cost, np.inf).argmin()), len(behind))
+            choices[place] = row, column
+            contributions[place] = same[row] - different[column]
+            imbalance += contributions[place]
+    return choices
+
+
+def most_balanced(contributions: Floats, count: int) -> list[int]:
+    """The rows, `count` of them, that are left when the most unbalancing go one by one."""
+    kept = np.ones(len(contributions), bool)
+    imbalance, squares = contributions.sum(axis=0), np.square(contributions).sum(axis=1)
+    for _ in range(len(contributions) - count):
+        worst = np.where(kept, squares - 2 * contributions @ imbalance, np.inf).argmin()
+        kept[worst] = False
+        imbalance -= contributions[worst]
+    return np.flatnonzero(kept).tolist()

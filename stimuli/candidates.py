@@ -1,0 +1,98 @@
+"""Pairs of a same-object and a different-object probe, for balancing to choose from."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from twodot.formats.masks import Mask
+from twodot.geometry import DOT_RADIUS_PX
+from twodot.settings.placement import PlacementSettings
+
+from .layout import Floats, Layout, Points, Region
+
+PER_SIDE = 32
+
+
+class Ring(NamedTuple):
+    """Pixels at about one distance from the center dot, nearest first."""
+
+    points: Points
+    distances: Floats
+
+    def around(self, center: Points) -> "Ring":
+        return Ring(self.points + center.astype(np.int32), self.distances)
+
+    def within(self, region: Region) -> "Ring":
+        return self.only(region.holds(self.points))
+
+    def only(self, kept: Mask) -> "Ring":
+        return Ring(self.points.compress(kept, axis=0), self.distances[kept])
+
+    def near(self, distances: Floats, match_px: float) -> tuple[Points, Points]:
+        """For each distance, the start and end of the pixels that match it."""
+        return (
+            self.distances.searchsorted(distances - match_px, "left"),
+            self.distances.searchsorted(distances + match_px, "right"),
+        )
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Probes at one distance. The first axis is same, different."""
+
+    points: Points  # (2, n, 2)
+    offsets: Floats  # (2, n, 2), from the center dot
+    edges_px: Floats  # (2, n, 3): to the object's edge, to that or another mask, to the border
+    allowed: Mask  # (n, n): which same-object probe may go with which different-object one
+
+
+def matched(same: Ring, different: Ring, match_px: float) -> tuple[Ring, Ring]:
+    """The pixels of each ring that the other can match in distance."""
+    same = same.only(np.less(*different.near(same.distances, match_px)))
+    return same, different.only(np.less(*same.near(different.distances, match_px)))
+
+
+def draw_candidates(
+    layout: Layout,
+    objects: tuple[int, int],
+    center: Points,
+    rings: list[tuple[Ring, Ring]],
+    settings: PlacementSettings,
+    random: np.random.Generator,
+) -> tuple[Candidates, ...]:
+    """Sample each pair of `matched` rings."""
+    drawn = []
+    for same, different in rings:
+        # Each side draws half freely and the other side matches it, so each probe has a partner.
+        own, partner = _pairs(same, different, settings.match_px, random)
+        other, other_partner = _pairs(different, same, settings.match_px, random)
+        points = np.stack(
+            [same.points[np.append(own, other_partner)], different.points[np.append(partner, other)]]
+        )
+        offsets = points - center
+        distances = np.sqrt(np.square(offsets).sum(axis=2))
+        edges = np.stack([_edges(layout, *side) for side in zip(objects, points, strict=True)])
+        allowed = np.abs(distances[0][:, None] - distances[1]) <= settings.match_px
+        # Where there is room, the whole dot lies on the object and not just its core.
+        clearance = np.minimum(edges[0, :, 1, None], edges[1, :, 1])
+        allowed &= clearance >= min(DOT_RADIUS_PX, clearance[allowed].max())
+        drawn.append(
+            Candidates(points, offsets.astype(np.float32), edges.astype(np.float32), allowed)
+        )
+    return tuple(drawn)
+
+
+def _pairs(
+    ring: Ring, other: Ring, match_px: float, random: np.random.Generator
+) -> tuple[Points, Points]:
+    chosen = random.integers(len(ring.points), size=PER_SIDE // 2)
+    return chosen, random.integers(*other.near(ring.distances[chosen], match_px))
+
+
+def _edges(layout: Layout, index: int, points: Points) -> Floats:
+    whole, alone = layout.whole(index), layout.alone(index)
+    edge = whole.edge_distance(points)
+    clearance = edge if alone is whole else alone.edge_distance(points)
+    border = np.minimum(points + 1, np.array(layout.size) - points).min(axis=1)
+    return np.column_stack([edge, clearance, border])

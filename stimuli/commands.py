@@ -1,0 +1,158 @@
+"""The commands fetch, place and review."""
+
+from pathlib import Path
+from typing import Literal
+
+from twodot import stimuli
+from twodot.console import say
+from twodot.errors import TwodotError
+from twodot.formats.trialset import TrialSet, open_trial_set
+from twodot.settings import Study, load_settings
+
+
+def place(
+    annotations: Path,
+    *,
+    images: Path,
+    out: Path,
+    seed: int = 0,
+    training: bool = False,
+    centers: int | None = None,
+    exclude: list[Path] | None = None,
+    skip_missing: bool = False,
+    workers: int | None = None,
+    study: Path | None = None,
+) -> None:
+    """Make a trial set from COCO annotations.
+
+    Every image that qualifies is kept and some are marked as practice, so the set runs even
+    before its review. Its report.html says what was removed, and how balanced the probes are.
+
+    Parameters
+    ----------
+    annotations
+        A COCO instance segmentation file, such as instances_val2017.json.
+    images
+        The folder of the annotated images.
+    out
+        A new folder for the set.
+    seed
+        The same seed gives the same set.
+    training
+        Make trials that train a model: no images are copied, and none are for practice.
+    centers
+        With --training: put the center dot anywhere on an object, up to this many times an image.
+    exclude
+        A set, or the authors' table, whose images must not be used. Repeat it for several.
+    skip_missing
+        Go on without images that are missing, unreadable, or not of their annotated size.
+    workers
+        The number of processes; by default one a core, and fewer for a small file.
+    study
+        A study.toml; its [placement] section is read.
+    """
+    settings = load_settings(study, Study).placement
+    if centers is not None:
+        if not training or not 1 <= centers <= 1000:
+            raise TwodotError("--centers needs --training, and a number from 1 to 1000.")
+        settings = settings.model_copy(update={"training_centers": centers})
+    made = stimuli.place(
+        annotations,
+        images=images,
+        out=out,
+        seed=seed,
+        training=training,
+        settings=settings,
+        exclude=[open_trial_set(source) for source in exclude or []],
+        skip_missing=skip_missing,
+        workers=workers,
+    )
+    for rule, count in made.manifest.details["removed"].items():
+        say(f"{count:7,} removed: {rule}.")
+    _summarize(made)
+
+
+def review(
+    trials: Path, *, port: int = 0, no_browser: bool = False, study: Path | None = None
+) -> None:
+    """Review a trial set in the browser: accept, reject, or draw the dots again.
+
+    Each decision is saved at once. Stop with Ctrl+C, and run the command again to go on. The
+    review ends by choosing the practice and the main images.
+
+    Parameters
+    ----------
+    trials
+        The set's folder. A set that participants have seen is refused.
+    port
+        The page's port on this computer; by default any free one.
+    no_browser
+        Print the page's address without opening it.
+    study
+        A study.toml, for the numbers of practice and main images. Dots are always drawn by the
+        rules that the set was made with.
+    """
+    settings = load_settings(study, Study).placement if study else None
+    _summarize(stimuli.review(trials, port=port, browser=not no_browser, settings=settings))
+
+
+def fetch(
+    what: Literal["published", "coco-val", "coco-train"],
+    *,
+    out: Path | None = None,
+    masks: bool = False,
+    annotations: Path | None = None,
+    images: Path | None = None,
+    skip_missing: bool = False,
+    mirror: str | None = None,
+    study: Path | None = None,
+) -> None:
+    """Download the published trial set, or COCO.
+
+    Downloads are checked and cached, and one that was cut off goes on where it stopped.
+
+    Parameters
+    ----------
+    what
+        published: the authors' tables and their 255 images, as a trial set. coco-val (1.1 GB)
+        and coco-train (20 GB): COCO 2017 with its annotations.
+    out
+        The folder to write; by default ./published for the set, and the cache for COCO.
+    masks
+        For published: also download COCO's annotations (253 MB), for masks and licences. Without
+        this they are used only if they are in the cache.
+    annotations
+        For published: take the masks from this COCO file.
+    images
+        For published: take the images that this folder holds, and download only the rest.
+    skip_missing
+        For published: go on without images that the server lacks.
+    mirror
+        An address that serves the same files, in place of GitHub and COCO's host.
+    study
+        A study.toml. It is checked, but no setting bears on downloads.
+    """
+    load_settings(study, Study)
+    if what == "published":
+        made = stimuli.fetch_published(
+            out or Path("published"),
+            masks=masks,
+            annotations=annotations,
+            images=images,
+            skip_missing=skip_missing,
+            mirror=mirror,
+        )
+        _summarize(made)
+        return
+    if annotations or images or skip_missing:
+        raise TwodotError("--annotations, --images and --skip-missing are for `fetch published`.")
+    coco = stimuli.fetch_coco("val" if what == "coco-val" else "train", out=out, mirror=mirror)
+    training = " --training" if what == "coco-train" else ""
+    say(f'Next: twodot place "{coco.annotations}" --images "{coco.images}" --out SET{training}')
+
+
+def _summarize(made: TrialSet) -> None:
+    main, practice = (made.phase(phase)["image"].nunique() for phase in ("main", "practice"))
+    say(f"{made.source}: {main:,} main and {practice} practice images, {len(made.trials):,} trials.")
+    if (page := made.source / "report.html").exists():
+        say(f"Report: {page}")

@@ -1,0 +1,59 @@
+"""What is done to one image, in whichever process."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from twodot.errors import TwodotError
+from twodot.formats.coco import CocoImage
+from twodot.formats.masks import Size
+from twodot.settings.placement import PlacementSettings
+
+from .layout import Layout, Thing, things_of
+from .photos import Photo, store
+from .rules import Rule
+from .search import Site, find_site, find_training_sites, image_random
+from .trial_rows import Row, Trial, trial_rows
+
+
+@dataclass(frozen=True)
+class Qualified:
+    things: list[Thing]
+    sites: list[Site]
+
+
+def search_image(
+    source: Path,
+    image: CocoImage,
+    size: Size,
+    settings: PlacementSettings,
+    seed: int,
+    centers: int | None,
+) -> Qualified | Rule:
+    """With `centers`, up to that many center dots anywhere; else one at the middle."""
+    if len(image.objects) < 2:
+        return Rule.TWO_OBJECTS
+    try:
+        layout = Layout(things_of(image, size), size)
+    except TwodotError as error:
+        raise TwodotError(f"{source}: {error}") from error
+    random = image_random(seed, image.id)
+    if centers:
+        sites = find_training_sites(layout, settings, random, centers)
+        return sites if isinstance(sites, Rule) else Qualified(layout.things, sites)
+    site = find_site(layout, settings, random)
+    return site if isinstance(site, Rule) else Qualified(layout.things, [site])
+
+
+def finish_image(
+    image: str,
+    file: str,
+    phase: str,
+    things: list[Thing],
+    trials: list[Trial],
+    photo: Photo,
+    target: Path | None,
+) -> list[Row]:
+    """Store the image at `target`, if any, and measure its trials."""
+    if target:
+        store(photo, target)
+    return trial_rows(image, file, phase, Layout(things, photo.size), trials)

@@ -1,0 +1,161 @@
+"""One image's objects, and where on them a dot has room. Arrays are indexed [x, y]."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pycocotools import mask as coco_mask
+
+from twodot.formats.coco import CocoImage, id_order
+from twodot.formats.masks import Mask, Rle, Size, decode, object_rle
+
+Points = NDArray[np.integer]  # (n, 2): x, y
+Floats = NDArray[np.floating]
+
+
+class Thing(NamedTuple):
+    id: str
+    category: str
+    crowd: bool
+    rle: Rle
+
+
+def things_of(image: CocoImage, size: Size) -> list[Thing]:
+    """The image's objects by id, so that the file's order has no effect."""
+    ordered = sorted(image.objects, key=lambda thing: id_order(thing.id))
+    return [Thing(o.id, o.category, o.crowd, object_rle(image, o, size)) for o in ordered]
+
+
+@dataclass(frozen=True)
+class Region:
+    """Some pixels of an image, stored within their box."""
+
+    pixels: Mask
+    corner: tuple[int, int]
+
+    def holds(self, points: Points) -> Mask:
+        x, y = points[:, 0] - self.corner[0], points[:, 1] - self.corner[1]
+        width, height = self.pixels.shape
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        inside[inside] = self.pixels[x[inside], y[inside]]
+        return inside
+
+    @cached_property
+    def _framed(self) -> Mask:
+        width, height = self.pixels.shape
+        framed = np.zeros((width + 2, height + 2), bool)
+        framed[1:-1, 1:-1] = self.pixels
+        return framed
+
+    @cached_property
+    def runs(self) -> tuple[Points, Points, Points]:
+        """The vertical runs of pixels: x, first y, last y."""
+        flat = self._framed.ravel()
+        x, y = np.divmod(np.flatnonzero(flat[1:] != flat[:-1]), self._framed.shape[1])
+        left, top = self.corner
+        return x[::2] + left - 1, y[::2] + top, y[1::2] + top - 1
+
+    @cached_property
+    def _rim(self) -> Floats:
+        """The pixels just outside the region, as (2, n)."""
+        flat, height = self._framed.ravel(), self._framed.shape[1]
+        outside = []
+        for step in (1, height):
+            change = np.flatnonzero(flat[step:] != flat[:-step])
+            outside.append(change + step * flat[change])
+        return np.array(np.divmod(np.concatenate(outside), height), np.float32) - 1
+
+    def edge_distance(self, points: Points) -> Floats:
+        """From each point to the nearest pixel outside the region; 0 if it is outside itself."""
+        x, y = (points - self.corner).astype(np.float32).T
+        squares = np.square(x[:, None] - self._rim[0])
+        squares += np.square(y[:, None] - self._rim[1])
+        nearest = np.sqrt(squares.min(axis=1, initial=np.inf), dtype=float)
+        return np.where(self.holds(points), nearest, 0.0)
+
+    def eroded(self, margin_px: float) -> "Region":
+        """The pixels whose `edge_distance` is at least the margin."""
+        reach = math.ceil(margin_px) - 1
+        width, height = self.pixels.shape
+        padded = np.zeros((width + 2 * reach, height + 2 * reach), bool)
+        padded[reach : reach + width, reach : reach + height] = self.pixels
+        # A disc is a row of columns that grow taller towards its middle.
+        column, half_height = padded[:, reach : reach + height].copy(), 0
+        kept = np.ones_like(self.pixels)
+        for dx in range(reach, -1, -1):
+            while dx**2 + (half_height + 1) ** 2 < margin_px**2:
+                half_height += 1
+                for top in (reach - half_height, reach + half_height):
+                    column &= padded[:, top : top + height]
+            for left in {reach - dx, reach + dx}:
+                kept &= column[left : left + width]
+        return Region(kept, self.corner)
+
+
+class Layout:
+    """An image's objects. Each mask is decoded when first needed."""
+
+    def __init__(self, things: list[Thing], size: Size) -> None:
+        self.things, self.size = things, size
+        boxes = np.array([coco_mask.toBbox(thing.rle) for thing in things], int).reshape(-1, 4)
+        self.low = boxes[:, :2]
+        self.high = self.low + boxes[:, 2:]  # exclusive
+        filled = (self.high > self.low).all(axis=1)
+        self.objects = [i for i, thing in enumerate(things) if filled[i] and not thing.crowd]
+        self._whole: dict[int, Region] = {}
+        self._alone: dict[int, Region] = {}
+
+    def _box(self, index: int) -> tuple[slice, slice]:
+        (left, top), (right, bottom) = self.low[index], self.high[index]
+        return slice(left, right), slice(top, bottom)
+
+    def whole(self, index: int) -> Region:
+        if index not in self._whole:
+            pixels = decode(self.things[index].rle).T[self._box(index)].copy()
+            self._whole[index] = Region(pixels, tuple(self.low[index].tolist()))
+        return self._whole[index]
+
+    def alone(self, index: int) -> Region:
+        """The object's pixels that no other mask or crowd claims."""
+        if index not in self._alone:
+            region = self.whole(index)
+            if (taken := self._contested[self._box(index)] & region.pixels).any():
+                region = Region(region.pixels ^ taken, region.corner)
+            self._alone[index] = region
+        return self._alone[index]
+
+    @cached_property
+    def _contested(self) -> Mask:
+        once, twice = np.zeros(self.size, bool), np.zeros(self.size, bool)
+        for index in range(len(self.things)):
+            box, pixels = self._box(index), self.whole(index).pixels
+            twice[box] |= once[box] & pixels
+            once[box] |= pixels
+        return twice
+
+    def room(self, index: int, margin_px: float, *, roomy: bool) -> Region:
+        """Where a dot may lie. If `roomy`, it keeps the margin from other masks too."""
+        if roomy:
+            return self.alone(index).eroded(margin_px)
+        inner = self.whole(index).eroded(margin_px)
+        return Region(inner.pixels & self.alone(index).pixels, inner.corner)
+
+    def overlapping(self, index: int) -> list[int]:
+        """The other objects whose box intersects this one's, or whose mask touches it."""
+        gap = np.maximum(self.low - self.high[index], self.low[index] - self.high).max(axis=1)
+        return [
+            other
+            for other in self.objects
+            if other != index
+            and (gap[other] < 0 or (gap[other] == 0 and self._touch(index, other)))
+        ]
+
+    def _touch(self, first: int, second: int) -> bool:
+        region = self.whole(first)
+        points = np.argwhere(region.pixels) + region.corner
+        points = points[((points >= self.low[second] - 1) & (points <= self.high[second])).all(1)]
+        neighbours = points[:, None] + np.argwhere(np.ones((3, 3))) - 1
+        return bool(self.whole(second).holds(neighbours.reshape(-1, 2)).any())

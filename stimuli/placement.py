@@ -1,0 +1,242 @@
+"""From COCO annotations to a trial set."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import joblib
+import pandas as pd
+
+from twodot.conditions import CELLS, DISTANCES
+from twodot.console import warn
+from twodot.errors import TwodotError, name_some
+from twodot.files import sha256
+from twodot.formats import trialset
+from twodot.formats.coco import Coco, id_order, read_coco
+from twodot.formats.manifest import Manifest, check_output, output_folder
+from twodot.formats.trialset import TrialSet
+from twodot.settings.placement import PlacementSettings
+from twodot.tables import write_table
+
+from .balance import Choice, choose_at_random, choose_balanced
+from .jobs import Qualified, finish_image, search_image
+from .phases import practice_count
+from .photos import Photo, Problem, inspect, locate, stored_names
+from .report import write_report
+from .rules import Rule
+from .search import image_random
+from .set_files import REMOVED, SetImage, write_credits, write_masks, write_trials
+from .trial_rows import Trial, site_trials
+from .workers import map_images
+
+IMAGES_A_WORKER = 400  # below this, starting a process takes longer than it saves
+TRAINING_ROUND = 2048  # images searched between checks of whether there are enough trials
+
+
+def place(
+    annotations: Path,
+    *,
+    images: Path,
+    out: Path,
+    seed: int = 0,
+    training: bool = False,
+    settings: PlacementSettings | None = None,
+    exclude: Sequence[TrialSet] = (),
+    skip_missing: bool = False,
+    workers: int | None = None,
+    report: bool = True,
+) -> TrialSet:
+    """Place the dots on every image that qualifies, and write the set to the new folder `out`.
+
+    A `training` set names the folder of its images instead of copying them, and has no practice
+    phase. No image of a set in `exclude` is used. With `skip_missing`, an image that is missing,
+    unreadable or not of its annotated size is left out instead of stopping the work. The result
+    doesn't depend on the number of `workers`.
+    """
+    settings = settings or PlacementSettings()
+    if workers is not None and workers < 1:
+        raise TwodotError(f"--workers is {workers}. It must be 1 or more.")
+    check_output(out, trialset.KIND, replace=False)
+    coco = read_coco(annotations)
+    if coco.without_mask:
+        warn(f"{annotations}: {coco.without_mask} annotation(s) have no mask, and are ignored.")
+    workers = workers or max(min(joblib.cpu_count(), len(coco.images) // IMAGES_A_WORKER), 1)
+
+    removed: dict[str, Rule] = {}
+    photos = _check_photos(coco, images, settings, exclude, skip_missing, workers, removed)
+    qualified = _search(coco, photos, settings, seed, training, workers, removed)
+    counts = Counter(removed.values())
+    tally = {rule.value: counts[rule] for rule in Rule if counts[rule]}
+    if not qualified:
+        reasons = "".join(f"\n  {count}: {rule}." for rule, count in tally.items())
+        raise TwodotError(
+            f"No image of {annotations} qualifies:{reasons}\nUse images with larger objects "
+            "that overlap, or shorten close_px and far_px under [placement] in a --study file."
+        )
+
+    n_practice = 0 if training else practice_count(len(qualified), settings)
+    phases = {name: "practice" if n < n_practice else "main" for n, name in enumerate(qualified)}
+    trials = _choose_probes(qualified, phases, settings, seed)
+    photos = {name: photos[name] for name in sorted(qualified, key=id_order)}
+    held = stored_names(
+        {name: p for name, p in photos.items() if not (training and p.is_usable_in_place())}
+    )
+    kept = {
+        name: SetImage(
+            coco.images[name],
+            held.get(name) or photo.path.relative_to(images).as_posix(),
+            photo.size,
+            qualified[name].things,
+        )
+        for name, photo in photos.items()
+    }
+    manifest = Manifest(
+        kind=trialset.KIND,
+        synthetic_images=coco.synthetic,
+        seed=seed,
+        settings=settings.model_dump(),
+        inputs={annotations.name: sha256(annotations)},
+        details={"training": training, "n_annotated": len(coco.images), "removed": tally},
+    )
+    if training:
+        manifest.details["image_folder"] = images.resolve().as_posix()
+        manifest.details["converted_images"] = list(held)
+
+    with output_folder(out, manifest, replace=False) as stage:
+        targets = {name: stage / trialset.IMAGES / file for name, file in held.items()}
+        if targets:
+            (stage / trialset.IMAGES).mkdir()
+        jobs = [
+            (name, i.file, phases[name], i.things, trials[name], photos[name], targets.get(name))
+            for name, i in kept.items()
+        ]
+        rows = map_images(finish_image, jobs, "Measuring trials", workers)
+        table = pd.DataFrame([row for image_rows in rows for row in image_rows])
+        write_trials(stage / trialset.TRIALS, table)
+        write_masks(stage, kept)
+        write_credits(stage, kept)
+        _write_removed(stage / REMOVED, coco, removed)
+        _warn_of_copies(targets)
+        if report:
+            folder = images if training else stage / trialset.IMAGES
+            write_report(TrialSet(stage, manifest, table, folder, stage / trialset.MASKS))
+    return trialset.open_trial_set(out)
+
+
+def _check_photos(
+    coco: Coco,
+    folder: Path,
+    settings: PlacementSettings,
+    exclude: Sequence[TrialSet],
+    skip_missing: bool,
+    workers: int,
+    removed: dict[str, Rule],
+) -> dict[str, Photo]:
+    """Look at every file before the long search. What is left out is noted in `removed`."""
+    located = locate(coco.images.values(), folder)
+    paths = {name: path for name, path in located.items() if path}
+    missing = sorted(located.keys() - paths.keys(), key=id_order)
+    if missing:
+        names = name_some(coco.images[name].file_name for name in missing)
+        problem = f"{len(missing)} of {len(located)} images are not in {folder}: {names}."
+        if not paths:
+            raise TwodotError(f"{problem} Check the folder.")
+        _stop_or_warn(problem, "Add them", skip_missing)
+        removed |= dict.fromkeys(missing, Rule.MISSING)
+    for other in exclude:
+        removed |= dict.fromkeys(trialset.find_shared(paths, other.image_files()), Rule.EXCLUDED)
+
+    wanted = [coco.images[name] for name in sorted(paths.keys() - removed.keys(), key=id_order)]
+    jobs = [(paths[image.id], (image.width, image.height), settings) for image in wanted]
+    results = map_images(inspect, jobs, "Checking images", workers)
+    checked = {image.id: result for image, result in zip(wanted, results, strict=True)}
+    problems = {name: result for name, result in checked.items() if isinstance(result, Problem)}
+    removed |= {name: problem.rule for name, problem in problems.items()}
+    if faulty := [p.message for p in problems.values() if p.rule is Rule.UNUSABLE]:
+        problem = f"{len(faulty)} image(s) in {folder} don't fit {coco.path}: {name_some(faulty)}."
+        _stop_or_warn(problem, "Use the files that were annotated", skip_missing)
+    if unsure := [p.message for p in problems.values() if p.rule is Rule.ROTATION]:
+        warn(
+            f"Left out {name_some(unsure)}: the size doesn't tell whether the masks follow the "
+            'EXIF rotation. Under [placement], set exif_rotation = "apply" or "ignore".'
+        )
+    return {name: result for name, result in checked.items() if isinstance(result, Photo)}
+
+
+def _stop_or_warn(problem: str, cure: str, skip_missing: bool) -> None:
+    if not skip_missing:
+        raise TwodotError(f"{problem} {cure}, or go on without them with --skip-missing.")
+    warn(f"{problem} Going on without them.")
+
+
+def _search(
+    coco: Coco,
+    photos: dict[str, Photo],
+    settings: PlacementSettings,
+    seed: int,
+    training: bool,
+    workers: int,
+    removed: dict[str, Rule],
+) -> dict[str, Qualified]:
+    """The images that qualify, in a random order that follows from the seed and their ids."""
+    order = list(photos)
+    image_random(seed, "order").shuffle(order)
+    centers = settings.training_centers if training else None
+    lacking = -(-settings.training_trials // len(CELLS)) if training else len(order)
+    step = TRAINING_ROUND if training else max(len(order), 1)
+    qualified = {}
+    for start in range(0, len(order), step):
+        names = order[start : start + step] if lacking else []
+        jobs = [(coco.path, coco.images[n], photos[n].size, settings, seed, centers) for n in names]
+        label = f"Placing dots ({lacking * len(CELLS):,} trials to go)" if training else "Placing dots"
+        results = map_images(search_image, jobs, label, workers) if jobs else []
+        for name, result in zip(names, results, strict=True):
+            if isinstance(result, Rule):
+                removed[name] = result
+            elif lacking:
+                qualified[name] = Qualified(result.things, result.sites[:lacking])
+                lacking -= len(qualified[name].sites)
+    removed |= dict.fromkeys(photos.keys() - qualified.keys() - removed.keys(), Rule.NOT_NEEDED)
+    return qualified
+
+
+def _choose_probes(
+    qualified: dict[str, Qualified], phases: dict[str, str], settings: PlacementSettings, seed: int
+) -> dict[str, list[Trial]]:
+    """Each phase is balanced by itself, at each distance."""
+    trials: dict[str, list[Trial]] = {name: [] for name in qualified}
+    for phase in ("practice", "main"):
+        sites = [
+            (name, site)
+            for name, found in qualified.items()
+            if phases[name] == phase
+            for site in found.sites
+        ]
+        random = image_random(seed, "probes", phase)
+        choices: list[list[Choice]] = []
+        for ring in range(len(DISTANCES)):
+            slots = [site.candidates[ring] for _, site in sites]
+            if settings.balance:
+                choices.append(choose_balanced(slots))
+            else:
+                choices.append([choose_at_random(slot, random) for slot in slots])
+        for (name, site), *chosen in zip(sites, *choices, strict=True):
+            trials[name] += site_trials(site, chosen, len(trials[name]) // len(CELLS) + 1)
+    return trials
+
+
+def _write_removed(path: Path, coco: Coco, removed: dict[str, Rule]) -> None:
+    names = sorted(removed, key=id_order)
+    rows = [(name, coco.images[name].file_name, removed[name].value) for name in names]
+    write_table(path, pd.DataFrame(rows, columns=["image", "file", "rule"]))
+
+
+def _warn_of_copies(files: dict[str, Path]) -> None:
+    by_content: dict[str, list[str]] = {}
+    for name, path in files.items():
+        by_content.setdefault(sha256(path), []).append(name)
+    if copies := [name_some(names).replace(", ", " = ") for names in by_content.values() if names[1:]]:
+        warn(
+            f"Some image ids have the same picture: {name_some(copies)}. A participant would see "
+            "it more than once: reject the repeats in `twodot review`."
+        )

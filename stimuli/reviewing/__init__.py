@@ -1,0 +1,1 @@
+"""Reviewing a trial set in the browser."""
