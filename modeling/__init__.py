@@ -1,1 +1,25 @@
-"""twodot's modeling."""
+"""Modeling: from a trial set, and RTs if there are any, to each model's measures and predictions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .backbones import Backbone, load_backbone
+    from .finetuning.training import finetune
+    from .pipeline import model
+
+__all__ = ["Backbone", "finetune", "load_backbone", "model"]
+
+# Loaded on first use, since torch takes seconds to import.
+_MODULES = {
+    "Backbone": ".backbones",
+    "finetune": ".finetuning.training",
+    "load_backbone": ".backbones",
+    "model": ".pipeline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name], __name__), name)

@@ -20,6 +20,8 @@ from twodot.errors import TwodotError
 
 from .attention import last_attention, recording
 from .grid import CenterTracer, Grid
+from .hardware import needs_blocked_attention
+from .kernels import BlockedAttention
 
 COARSEST_PATCH_PX = 16  # a network with a larger stride gets an enlarged image
 _ANY_STRIDE_PX = 224  # a multiple of 14, 16 and 32
@@ -67,6 +69,7 @@ class Backbone:
         self.std = tuple(std or config.get("std", IMAGENET_DEFAULT_STD))
         self.timm_name = timm_name  # None for a user's own module
         self.random_weights = random_weights
+        self.source: str | None = None  # what loads it again, from any folder
         self.finetuned_from: str | None = None
         self.details: dict[str, Any] = {}
         self.dtype = torch.float32
@@ -144,6 +147,7 @@ class Backbone:
         with (
             torch.no_grad(),
             torch.autocast(self.device.type, self.dtype) if reduced else nullcontext(),
+            BlockedAttention() if needs_blocked_attention(self.device, self.dtype) else nullcontext(),
             recording(self._attention) if self._attention else nullcontext({}) as parts,
         ):
             maps = self._maps(pixels)

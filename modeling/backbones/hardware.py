@@ -28,6 +28,15 @@ def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
     return {"float32": torch.float32, "bfloat16": torch.bfloat16}[precision]
 
 
+def needs_blocked_attention(device: torch.device, dtype: torch.dtype) -> bool:
+    """Without Intel's AMX, PyTorch's fused attention is no faster in bfloat16 than in float32."""
+    return (
+        (device.type, dtype) == ("cpu", torch.bfloat16)
+        and _has_bfloat16(device)
+        and not torch.cpu._is_amx_tile_supported()
+    )
+
+
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8

@@ -42,12 +42,15 @@ def load_backbone(name: str, *, random_weights: bool = False) -> Backbone:
     backbone = Backbone(
         module, folder_name(name), timm_name=timm_name, random_weights=random_weights
     )
+    backbone.source = None if random_weights else name
     if is_run(Path(name)):
         run = read_run(Path(name))
+        backbone.source = str(Path(name).resolve())
         backbone.finetuned_from = timm_name
         backbone.random_weights |= run.random_weights
         backbone.details = {"finetune": run.details}
     elif file:
+        backbone.source = f"{architecture}={file.resolve()}"
         backbone.details = {"checkpoint": file.name}
     return backbone
 
@@ -56,10 +59,15 @@ def folder_name(name: str) -> str:
     """What a model's results are filed under. Also checks the name, without loading weights."""
     _, file = _source(name)
     if is_run(Path(name)):
-        return read_run(Path(name)).name
+        return safe_name(read_run(Path(name)).name)
     if file:
         name = f"{name.partition('=')[0]}-{file.stem}"
-    return re.sub(r"[^\w.+-]+", "-", name).strip("-.")
+    return safe_name(name)
+
+
+def safe_name(name: str) -> str:
+    """A name that is one folder on any system."""
+    return re.sub(r"[^\w.+-]+", "-", name).strip("-.") or "model"
 
 
 def _source(name: str) -> tuple[str, Path | None]:

@@ -7,12 +7,16 @@ from pydantic import BaseModel
 KIND = "predictions"
 PREDICTIONS = "predictions.csv"  # `trial`, then a column a predictor; higher means slower
 METRICS = "metrics.json"
+DOTS = "dots.csv"  # where each trial's dots lay, since two sets can share their trials' ids
+MEASURES = "measures.csv"  # each trial's object AUC and grouping answer
 
 # Columns of predictions.csv. One that ends in TRIAL_FOLDS was cross-validated over trials, as in
 # the paper, and so has seen the RTs of each image's other trials.
 READOUT = "readout"
 LINEAR = "linear"
 SPREAD = "spread"
+SPREAD_2023 = "spread_2023"
+GROWTH_CONE = "growth_cone"
 DIFFICULTY = "difficulty"
 TRIAL_FOLDS = "_trial_folds"
 IN_MS = (READOUT, LINEAR, DIFFICULTY)  # the others only rank the trials

@@ -1,5 +1,122 @@
+"""What `model` measures, and how."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
 from .base import Settings
+
+Preset = Literal["standard", "paper"]
+FoldUnit = Literal["images", "trials"]
+
+
+class ReadoutSettings(Settings):
+    recipe: Literal["fast", "paper"] = "fast"
+    """How the network is trained: `paper` by Adam on small batches, `fast` on all trials at once.
+    `--preset paper` makes `paper` the default."""
+    folds: tuple[FoldUnit, ...] = Field(("images", "trials"), min_length=1)
+    """What the folds hold out. Folds over trials are the paper's, and let a readout learn an
+    image's RT from its other trials; their columns end in `_trial_folds`."""
+    n_folds: int = Field(10, ge=2, le=1000)
+    """Folds of the cross-validation."""
+    n_seeds: int = Field(10, ge=1, le=1000)
+    """Networks a fold, whose predictions are averaged."""
+    stopping_share: float = Field(0.1, gt=0, le=0.5)
+    """The share of a fold's training part that decides when to stop."""
+    epochs: int = Field(80, ge=1)
+    """The most passes over the training trials."""
+    patience: int = Field(10, ge=1)
+    """Epochs without a better stopping loss that end the training."""
+    learning_rate: float = Field(1e-5, gt=0)
+    """Adam's rate in the `paper` recipe."""
+    drop_at_epoch: int = Field(40, ge=1)
+    """Epochs after which the `paper` recipe's rate drops tenfold."""
+    batch_size: int = Field(8, ge=1)
+    """Trials a step in the `paper` recipe."""
+
+
+class GroupingSettings(Settings):
+    learning_rate: float = Field(5e-4, gt=0)
+    """Adam's rate."""
+    epochs: int = Field(30, ge=1)
+    """Passes over the training set."""
+    drop_at_epoch: int = Field(15, ge=1)
+    """Epochs after which the rate drops tenfold."""
+    batch_size: int = Field(32, ge=1)
+    """Trials a step."""
+    max_images: int | None = Field(None, ge=1)
+    """Use only the training set's first so many images. Unset, all are used."""
+
+
+class ObjectSettings(Settings):
+    n_thresholds: int = Field(101, ge=2, le=1001)
+    """Evenly spaced thresholds from 0 to 1 that make the ROC curve."""
+    min_coverage: float = Field(0.5, ge=0, lt=1)
+    """A patch belongs to the object if the mask covers more than this share of it."""
+    head_features: Literal["heads", "keys", "queries", "values"] = "heads"
+    """What stands for a head: `heads` is its slice of the attention output, before the
+    projection."""
+
+
+class SpreadSettings(Settings):
+    features: Literal["keys", "queries", "values", "tokens"] = "keys"
+    """The last layer's features through which attention spreads. A network without attention
+    uses its tokens."""
+    similarity: Literal["cosine", "dot"] = "cosine"
+    """The affinity of two patches. The 2023 paper used `dot`."""
+    scaling: Literal["map", "gram"] = "map"
+    """Scale each patch's affinity map to 0–1, or the whole Gram matrix at once, as the authors'
+    code does."""
+    first_threshold: float = Field(0.8, gt=0, le=1)
+    """The affinity that a patch must exceed at the first step."""
+    threshold_step: float = Field(0.02, ge=0, le=1)
+    """How much the threshold falls after each step."""
+    n_steps: int = Field(20, ge=1, le=1000)
+    """Steps before giving up. A probe that is never reached gets one more."""
+
+
+class GrowthConeSettings(Settings):
+    min_radius_deg: float = Field(0.25, gt=0)
+    """The smallest cone: it sets attention's speed in the narrowest places, and across gaps."""
+    max_radius_deg: float = Field(3.0, gt=0)
+    """The largest cone: attention gets no faster in wider places."""
+
+    @model_validator(mode="after")
+    def _radii_in_order(self) -> Self:
+        if self.min_radius_deg > self.max_radius_deg:
+            raise ValueError("min_radius_deg is above max_radius_deg")
+        return self
 
 
 class ModelingSettings(Settings):
-    pass
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Decides the folds, the readouts' first weights and the bootstrap."""
+    device: str = "auto"
+    """`auto`, `cpu`, `mps`, `cuda` or `cuda:N`."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` takes bfloat16 where the hardware computes in it. `--preset paper` makes `float32`
+    the default."""
+    batch_size: int | None = Field(None, ge=1)
+    """Images of one shape in a forward pass. Unset, it is 1 on a CPU and 8 on a GPU."""
+    cache: bool = True
+    """Keep each image's results, so that a rerun or a resumed run skips its forward pass."""
+    example_image: str | None = None
+    """The id of the image in the report's pictures. Unset, it is the set's first."""
+    readout: ReadoutSettings = ReadoutSettings()
+    """The RT readout and its linear control."""
+    grouping: GroupingSettings = GroupingSettings()
+    """The grouping readout, trained on `--train`."""
+    objects: ObjectSettings = ObjectSettings()
+    """Object-centricity."""
+    spread: SpreadSettings = SpreadSettings()
+    """Attention spread."""
+    growth_cone: GrowthConeSettings = GrowthConeSettings()
+    """The `growth-cone` baseline."""
+
+    def under(self, preset: Preset) -> "ModelingSettings":
+        """These settings, with the preset's values wherever none was chosen."""
+        if preset == "standard":
+            return self
+        chosen = self.model_dump(exclude_unset=True)
+        readout = {"recipe": "paper", **chosen.get("readout", {})}
+        return self.model_validate({"precision": "float32", **chosen, "readout": readout})

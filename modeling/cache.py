@@ -1,0 +1,55 @@
+"""Arrays on disk, named by a hash of all that they depend on, so a stale entry is never found."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from twodot import __version__
+from twodot.files import atomic_path, cache_folder
+
+VERSION = 1  # raise it when features, measures or readouts change within a release
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def entry(shelf: str, *key: object) -> Path:
+    """The file for a key whose parts each have a `repr` that holds their whole value."""
+    name = hashlib.sha256(repr((VERSION, __version__, key)).encode()).hexdigest()[:32]
+    return cache_folder() / shelf / name[:2] / f"{name}.safetensors"
+
+
+def digest(*arrays: NDArray[Any]) -> str:
+    """Stands for arrays in a key."""
+    hashed = hashlib.sha256()
+    for array in arrays:
+        hashed.update(repr((array.shape, array.dtype.str)).encode())
+        hashed.update(array.tobytes())
+    return hashed.hexdigest()
+
+
+def read(path: Path | None) -> Arrays | None:
+    """None for an entry that is absent or damaged; it is then computed again."""
+    if path is None:
+        return None
+    try:
+        arrays: Arrays = load(path.read_bytes())
+    except (OSError, SafetensorError):
+        return None
+    stored = arrays.pop("checksum", np.empty(0, np.uint8))
+    return arrays if np.array_equal(stored, _checksum(arrays)) else None
+
+
+def write(path: Path | None, arrays: Arrays) -> None:
+    if path is not None:
+        packed = {key: np.ascontiguousarray(values) for key, values in arrays.items()}
+        with atomic_path(path) as partial:
+            partial.write_bytes(save({**packed, "checksum": _checksum(packed)}))
+
+
+def _checksum(arrays: Arrays) -> NDArray[np.uint8]:
+    return np.frombuffer(bytes.fromhex(digest(*(arrays[key] for key in sorted(arrays)))), np.uint8)

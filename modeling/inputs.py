@@ -1,0 +1,118 @@
+"""What `model` works on, checked before any long run starts."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from twodot.console import warn
+from twodot.errors import TwodotError, name_some
+from twodot.formats.behavior import TRIAL_MEANS, Behavior, read_behavior
+from twodot.formats.trialset import TrialSet
+from twodot.settings.modeling import ModelingSettings
+from twodot.tables import read_table
+
+DOT_COLUMNS = ["center_x", "center_y", "probe_x", "probe_y"]
+MAX_IMAGE_PX = 2560 * 1600  # a whole large screen; attention's cost grows with the square of this
+
+
+@dataclass(frozen=True)
+class Inputs:
+    test: TrialSet  # main trials only
+    train: TrialSet | None
+    behavior: Behavior | None
+    rt_ms: NDArray[np.float64]  # a test trial's mean; NaN without one
+    example_image: str
+    n_skipped_trials: int  # for a missing image
+
+
+def gather(
+    trials: TrialSet,
+    train: TrialSet | None,
+    behavior: Path | None,
+    settings: ModelingSettings,
+    *,
+    skip_missing: bool,
+) -> Inputs:
+    main = _main_trials(trials)
+    test = _usable(main, skip_missing)
+    if train:
+        train = _training_set(train, trials, settings.grouping.max_images, skip_missing)
+    responses = read_behavior(behavior) if behavior else None
+    rt_ms = _trial_means_ms(responses, test) if responses else np.full(len(test.trials), np.nan)
+    images = test.trials["image"].tolist()
+    example = settings.example_image or images[0]
+    if example not in images:
+        raise TwodotError(
+            f"modeling.example_image is '{example}', which is not among the main images of "
+            f"{trials.source}. Choose one such as {images[0]}."
+        )
+    return Inputs(test, train, responses, rt_ms, example, len(main.trials) - len(images))
+
+
+def _main_trials(trials: TrialSet) -> TrialSet:
+    if (main := trials.phase("main")).empty:
+        raise TwodotError(f"{trials.source} has no main trials. Use another set.")
+    return replace(trials, trials=main.reset_index(drop=True))
+
+
+def _usable(trials: TrialSet, skip_missing: bool) -> TrialSet:
+    table = trials.trials
+    if (huge := table["width_px"] * table["height_px"] > MAX_IMAGE_PX).any():
+        raise TwodotError(
+            f"{trials.source}: {name_some(table.loc[huge, 'file'].unique())} exceed(s) "
+            f"{MAX_IMAGE_PX / 1e6:.1f} megapixels. Place the dots on images of the size shown."
+        )
+    return trials.with_images_present(skip_missing=skip_missing)
+
+
+def _training_set(
+    train: TrialSet, test: TrialSet, max_images: int | None, skip_missing: bool
+) -> TrialSet:
+    table = train.trials
+    used = table[table["image"].isin(table["image"].unique()[:max_images])]
+    train = _usable(replace(train, trials=used.reset_index(drop=True)), skip_missing)
+    if shared := train.shared_images(_main_trials(test)):
+        raise TwodotError(
+            f"The training set {train.source} shares {len(shared)} image(s) with {test.source}: "
+            f"{name_some(shared)}. The grouping readout would be tested on what it has learnt. "
+            "Make the training set from other images."
+        )
+    if train.trials["relation"].nunique() < 2:
+        raise TwodotError(f"{train.source} needs both same and different trials to train on.")
+    return train
+
+
+def _trial_means_ms(behavior: Behavior, test: TrialSet) -> NDArray[np.float64]:
+    means_ms = behavior.trial_means_ms().reindex(test.trials["trial"])
+    if means_ms.isna().all():
+        raise TwodotError(
+            f"{behavior.folder} has no RT for any trial of {test.source}, such as "
+            f"{means_ms.index[0]}. Give the trial set that its participants saw."
+        )
+    _require_same_dots(behavior, test)
+    if (lacking := means_ms.isna()).any():
+        warn(
+            f"{lacking.sum()} of {len(lacking)} trials have no RT in {behavior.folder}, so the "
+            f"fitted predictors leave them out: {name_some(means_ms.index[lacking])}."
+        )
+    rt_ms: NDArray[np.float64] = means_ms.to_numpy(float)
+    return rt_ms
+
+
+def _require_same_dots(behavior: Behavior, test: TrialSet) -> None:
+    """Two sets placed on the same images share their trials' ids, but not their dots."""
+    path = behavior.folder / TRIAL_MEANS
+    table = read_table(path, ["trial", *DOT_COLUMNS]) if path.is_file() else None
+    if table is None or not all(column in table for column in DOT_COLUMNS):
+        return
+    seen = pd.DataFrame({column: table.numbers(column) for column in DOT_COLUMNS})
+    shifts = test.trials.set_index("trial")[DOT_COLUMNS] - seen.set_index(table.text("trial"))
+    if (moved := shifts.abs().gt(0).any(axis=1)).any():
+        raise TwodotError(
+            f"{test.source}: the dots of {moved.sum()} trials are not where the participants in "
+            f"{behavior.folder} saw them: {name_some(moved.index[moved])}. "
+            "Give the trial set that they saw."
+        )

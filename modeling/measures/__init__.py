@@ -1,0 +1,8 @@
+"""What is taken from each image's features while they are in memory."""
+
+from .affinity import DotTokens
+from .example import Example
+from .objects import ObjectRoc
+from .spread import Spread
+
+__all__ = ["DotTokens", "Example", "ObjectRoc", "Spread"]

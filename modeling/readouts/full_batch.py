@@ -1,0 +1,75 @@
+"""The readout network trained on all trials at once, without ever updating its big layer.
+
+A gradient step changes the first layer's weights by a combination of the training inputs. Its
+effect on every trial's hidden activations therefore needs only the trials' inner products,
+which all seeds of a fold share. A study has fewer trials than the layer has inputs, so that
+costs a fraction of a forward and backward pass, and there is no optimiser state to sweep.
+"""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+
+MOMENTUM = 0.9
+STEP = 1.0  # as a share of the largest step at which plain gradient descent doesn't overshoot
+VARIANCE_FLOOR = 0.1  # of the mean variance, so that a nearly dead channel isn't blown up
+
+
+class FullBatch:
+    """One fold's inputs, of which the first `n_train` rows may be learnt from."""
+
+    def __init__(self, inputs: Tensor, n_train: int, dtype: torch.dtype) -> None:
+        variance, mean = torch.var_mean(inputs[:n_train], dim=0, correction=0)
+        spread = (variance + VARIANCE_FLOOR * variance.mean()).sqrt()
+        scaled = (inputs - mean) / torch.where(spread > 0, spread, 1)
+        self.n_train = n_train
+        self.inputs = scaled.to(dtype)
+        self.curvature = _largest_eigenvalue(scaled[:n_train]) / n_train
+        # With more trials than that, two thin products cost less than one square one.
+        few_trials = n_train < 2 * inputs.shape[1]
+        self._products = self.inputs @ self.inputs[:n_train].T if few_trials else None
+
+    def _through_inputs(self, gradient: Tensor) -> Tensor:
+        """How each trial's activations move if the weights move along this gradient."""
+        if self._products is not None:
+            return self._products @ gradient
+        return self.inputs @ (self.inputs[: self.n_train].T @ gradient)
+
+    @torch.no_grad()
+    def steps(self, network: nn.Sequential, targets: Tensor, weights: Tensor) -> Iterator[Tensor]:
+        """Every row's prediction after each step on the smooth L1 loss, weighted by trial."""
+        first: nn.Linear = network[0]  # type: ignore[assignment]
+        dtype, n = self.inputs.dtype, self.n_train
+        hidden = (self.inputs @ first.weight.to(dtype).T).float() + first.bias
+        linear = len(network) == 1
+        last: nn.Linear = network[-1]  # type: ignore[assignment]
+        outgoing = hidden.new_ones(1) if linear else last.weight[0].clone()
+        bias = hidden.new_zeros(()) if linear else last.bias[0].clone()
+        active = hidden if linear else hidden.relu()
+        # Each layer's rate is the inverse of its own curvature; a ReLU passes half of it.
+        first_rate = STEP / (self.curvature * float(outgoing @ outgoing) * (1 if linear else 0.5))
+        last_rate = 0 if linear else STEP / 2 / float(active[:n].square().sum(1).mean())
+        hidden_speed, outgoing_speed = torch.zeros_like(hidden), torch.zeros_like(outgoing)
+        predictions = active @ outgoing + bias
+        while True:
+            error = (predictions[:n] - targets).clamp(-1, 1) * weights
+            gradient = torch.outer(error.to(dtype), outgoing.to(dtype))
+            if not linear:
+                gradient *= active[:n].to(dtype).sign()
+            hidden_speed.mul_(MOMENTUM).add_(self._through_inputs(gradient))
+            outgoing_speed.mul_(MOMENTUM).add_(error @ active[:n])
+            hidden.sub_(hidden_speed, alpha=first_rate)
+            outgoing -= last_rate * outgoing_speed
+            bias -= STEP / 2 * error.sum()
+            if not linear:
+                torch.clamp_min(hidden, 0, out=active)
+            yield (predictions := active @ outgoing + bias)
+
+
+def _largest_eigenvalue(inputs: Tensor) -> float:
+    """Of the inputs' matrix of inner products, by power iteration; never below one."""
+    vector = inputs[inputs.norm(dim=1).argmax()]
+    for _ in range(20):
+        vector = inputs.T @ (inputs @ nn.functional.normalize(vector, dim=0))
+    return max(1.0, float(vector.norm()))

@@ -1,0 +1,128 @@
+"""The RT readout: each trial is predicted by networks that never saw its fold."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor, nn
+from torch.nn.functional import smooth_l1_loss
+
+from twodot.console import progress
+from twodot.settings.modeling import ReadoutSettings
+
+from .. import cache
+from ..folds import deal_folds
+from .full_batch import FullBatch
+from .network import adam_epochs, new_network
+
+MIN_GROUPS = 4  # one to test, one to stop on, two to learn from
+
+
+def cross_validate(
+    tokens: NDArray[np.float32],
+    rt_ms: NDArray[np.float64],
+    groups: ArrayLike,
+    settings: ReadoutSettings,
+    *,
+    linear: bool = False,
+    seed: int = 0,
+    device: torch.device | str = "cpu",
+    dtype: torch.dtype = torch.float32,
+    use_cache: bool = False,
+) -> NDArray[np.float64]:
+    """Out-of-fold RTs in ms, averaged over seeds. A group is never split, in either split."""
+    groups = np.asarray(groups, dtype=str)
+    folds = deal_folds(groups, settings.n_folds, seed)
+    predicted_ms = np.empty(len(rt_ms))
+    key = cache.digest(tokens, rt_ms, groups), settings, linear, seed, device, dtype
+    for fold in progress(np.unique(folds).tolist(), "Linear readout" if linear else "RT readout"):
+        test = folds == fold
+        entry = cache.entry("readouts", key, fold) if use_cache else None
+        if (stored := cache.read(entry)) is not None:
+            predicted_ms[test] = stored["ms"]
+            continue
+        predicted_ms[test] = predict_fold(
+            torch.from_numpy(np.concatenate([tokens[~test], tokens[test]])).to(device),
+            rt_ms[~test],
+            groups[~test],
+            settings,
+            seeds=[network_seed(seed, fold, repeat) for repeat in range(settings.n_seeds)],
+            linear=linear,
+            dtype=dtype,
+        )
+        cache.write(entry, {"ms": predicted_ms[test]})
+    return predicted_ms
+
+
+def network_seed(seed: int, fold: int, repeat: int) -> int:
+    return int(np.random.SeedSequence([seed, fold, repeat]).generate_state(1)[0])
+
+
+def stopping_split(groups: NDArray[np.str_], share: float, seed: int) -> NDArray[np.bool_]:
+    """The training rows that are kept back to decide when to stop."""
+    names, group_of_row = np.unique(groups, return_inverse=True)
+    count = min(max(1, round(share * len(names))), len(names) - 1)
+    return (np.random.default_rng(seed).permutation(len(names)) < count)[group_of_row]
+
+
+def predict_fold(
+    inputs: Tensor,
+    train_rt_ms: NDArray[np.float64],
+    train_groups: NDArray[np.str_],
+    settings: ReadoutSettings,
+    *,
+    seeds: Iterable[int],
+    linear: bool,
+    dtype: torch.dtype,
+) -> NDArray[np.float64]:
+    """Predict the rows of `inputs` that follow the training rows. Their RTs never enter here."""
+    n_train = len(train_rt_ms)
+    mean_ms, sd_ms = train_rt_ms.mean(), train_rt_ms.std() or 1.0
+    targets = inputs.new_tensor((train_rt_ms - mean_ms) / sd_ms)
+    full_batch = FullBatch(inputs, n_train, dtype) if settings.recipe == "fast" else None
+    outputs = []
+    for seed in seeds:
+        split = stopping_split(train_groups, settings.stopping_share, seed)
+        stop = torch.from_numpy(split).to(inputs.device)
+        network = new_network(inputs.shape[1], 1, seed, linear=linear).to(inputs.device)
+        if full_batch:
+            steps = full_batch.steps(network, targets, ~stop / (~stop).sum())
+            history = ((p[:n_train][stop], p[n_train:]) for p in islice(steps, settings.epochs))
+        else:
+            history = _paper_history(network, inputs, targets, stop, settings, seed)
+        outputs.append(_at_best_epoch(history, targets[stop], settings.patience))
+    predicted: NDArray[np.float64] = torch.stack(outputs).mean(0).cpu().double().numpy()
+    return predicted * float(sd_ms) + float(mean_ms)
+
+
+def _paper_history(
+    network: nn.Module,
+    inputs: Tensor,
+    targets: Tensor,
+    stop: Tensor,
+    settings: ReadoutSettings,
+    seed: int,
+) -> Iterator[tuple[Tensor, Tensor]]:
+    train, test = inputs[: len(targets)], inputs[len(targets) :]
+    learnt = train[~stop], targets[~stop, None]
+    for _ in adam_epochs(network, *learnt, smooth_l1_loss, settings, seed):
+        with torch.no_grad():
+            outputs = network(train[stop])[:, 0], network(test)[:, 0]
+        yield outputs
+
+
+def _at_best_epoch(
+    history: Iterable[tuple[Tensor, Tensor]], stopping_targets: Tensor, patience: int
+) -> Tensor:
+    """The test predictions of the epoch that did best on the stopping rows."""
+    best_loss, best_epoch = math.inf, 0
+    for epoch, (on_stopping_rows, on_test_rows) in enumerate(history):
+        loss = float(smooth_l1_loss(on_stopping_rows, stopping_targets))
+        if epoch == 0 or loss < best_loss:
+            best_loss, best_epoch, best = loss, epoch, on_test_rows
+        elif epoch - best_epoch >= patience:
+            break
+    return best

@@ -1,0 +1,1 @@
+"""A model's own report: one page, with its figures beside it."""

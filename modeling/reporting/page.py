@@ -1,0 +1,100 @@
+"""Drawing whatever an evaluation holds, and putting it on one page."""
+
+import base64
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from twodot import paper
+from twodot.formats import predictions as columns
+from twodot.formats.manifest import Manifest
+from twodot.report import VERMILION, figure_style, labels, save_figure, write_page
+from twodot.settings.modeling import ModelingSettings
+
+from ..backbones import Backbone
+from ..evaluation import Evaluation
+from ..inputs import Inputs
+from . import pictures, plots
+
+REPORT = "report.html"
+RANDOM_WEIGHTS = "Random weights: a test of the method, not a result."
+
+_RANK_ONLY = {
+    columns.SPREAD: "Steps to the probe",
+    columns.SPREAD_2023: "Steps to the probe",
+    columns.GROWTH_CONE: "Time (cone radii)",
+}
+
+
+def write_report(
+    folder: Path,
+    result: Evaluation,
+    inputs: Inputs,
+    backbone: Backbone | None,
+    settings: ModelingSettings,
+    manifest: Manifest,
+) -> None:
+    metrics = result.metrics
+    scene = _scene(result, inputs, backbone) if backbone else None
+    marks = [RANDOM_WEIGHTS] * metrics.random_weights
+    uris = {}
+    with figure_style():
+        for name, figure in _figures(result, inputs, scene, settings):
+            if marks:
+                figure.suptitle(RANDOM_WEIGHTS, color=VERMILION, fontsize=8)
+            uris[name] = save_figure(figure, folder, name, manifest)
+    if scene:
+        path = folder / "figures" / "spread.gif"
+        marks_on_frames = marks + labels(manifest.model_copy(update={"origin": None}))
+        pictures.write_spread_animation(scene, settings.spread.n_steps, path, marks_on_frames)
+        uris["animation"] = f"data:image/gif;base64,{base64.b64encode(path.read_bytes()).decode()}"
+    as_published = backbone is not None and not backbone.details and not metrics.random_weights
+    quoted = [entry for entry in paper.MODELS if entry.timm_name == metrics.backbone]
+    write_page(
+        folder / REPORT,
+        __name__.rpartition(".")[0],
+        "model.html",
+        manifest,
+        metrics=metrics,
+        details=metrics.details,
+        figures=uris,
+        marks=marks,
+        settings=settings,
+        example_image=inputs.example_image,
+        spread_features=settings.spread.features if backbone and backbone.has_attention else "tokens",
+        quoted=quoted[0] if quoted and as_published else None,
+    )
+
+
+def _scene(result: Evaluation, inputs: Inputs, backbone: Backbone) -> pictures.Scene:
+    picture = inputs.test.load_image(inputs.example_image)
+    own = _conditions(result)[result.measures["image"] == inputs.example_image]
+    conditions = own.iloc[result.example["trials"]].tolist()
+    return pictures.Scene(picture, backbone.grids(picture.size)[-1], result.example, conditions)
+
+
+def _conditions(result: Evaluation) -> pd.Series:
+    return result.measures["relation"] + "-" + result.measures["distance"]
+
+
+def _figures(
+    result: Evaluation, inputs: Inputs, scene: pictures.Scene | None, settings: ModelingSettings
+) -> Iterator[tuple[str, Figure]]:
+    details = result.metrics.details
+    if scores := details["rho_with_trial_means"]:
+        leaky = [name for name in scores if name.endswith(columns.TRIAL_FOLDS)]
+        yield "correlations", plots.correlations(scores, leaky)
+    for kind, curves in result.curves.items():
+        unit = kind.removesuffix("s")
+        yield kind, plots.object_curves(curves, details[f"object_auc_by_{unit}"], unit)
+    for column, label in _RANK_ONLY.items():
+        if column in result.predictions and (values := result.predictions[column]).notna().any():
+            rt_ms = pd.Series(inputs.rt_ms)
+            yield column, plots.by_condition(values, _conditions(result), rt_ms, label)
+    if scene:
+        yield "affinity", pictures.affinity(scene)
+        yield "spread_steps", pictures.spread_steps(scene, settings.spread.n_steps)
+        if 0 < scene.arrays["object"].mean() < 1:
+            yield "thresholds", pictures.thresholds(scene)

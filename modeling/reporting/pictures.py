@@ -1,0 +1,107 @@
+"""Figures of one image: its affinity maps, its Gram matrix, and attention spreading over it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from twodot.geometry import Point, with_dots
+
+from ..backbones import Grid
+from ..extraction import Arrays
+
+THRESHOLDS = (0.8, 0.6, 0.4, 0.2)
+_SIDE_PX = 480  # of a panel or a frame
+_FRAME_MS = 300
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The example image, with what `measures.Example` found on it."""
+
+    picture: Image.Image
+    grid: Grid
+    arrays: Arrays
+    conditions: Sequence[str]  # a probe each
+
+    @property
+    def dots(self) -> list[Point]:
+        return [(x, y) for x, y in self.arrays["dots"].tolist()]
+
+    def lit(self, patches: NDArray[np.bool_], dots: Sequence[Point]) -> Image.Image:
+        """The photograph, dimmed outside these patches."""
+        inside = Image.fromarray(self.grid.to_pixels(patches, self.picture.size))
+        dimmed = self.picture.convert("L").point(lambda value: value // 4).convert("RGB")
+        return _small(with_dots(Image.composite(self.picture, dimmed, inside), *dots))
+
+
+def affinity(scene: Scene) -> Figure:
+    """The paper's Fig. 1: each dot's affinity map, and the Gram matrix that holds them all."""
+    figure, panels = _panels(scene, len(scene.dots) + 2, 4)
+    _show(panels[0], _small(with_dots(scene.picture, *scene.dots)), "Image")
+    titles = ["center dot", *scene.conditions]
+    grid, (width, height) = scene.grid, scene.picture.size
+    edges = [grid.origin_px + grid.patch_px * n - 0.5 for n in (0, grid.columns, grid.rows, 0)]
+    for axes, values, dot, title in zip(
+        panels[1:-1], scene.arrays["maps"], scene.dots, titles, strict=True
+    ):
+        _show(axes, values, title, extent=edges, cmap="magma", interpolation="nearest")
+        axes.plot(*dot, "o", color="red", markerfacecolor="white", markersize=4)
+        axes.set(xlim=(0, width), ylim=(height, 0))
+    gram = np.asarray(_small(Image.fromarray(scene.arrays["gram"].astype(np.float32))))
+    _show(panels[-1], gram, "Gram matrix", cmap="magma")
+    return figure
+
+
+def thresholds(scene: Scene) -> Figure:
+    """The paper's Fig. 5A: what exceeds each threshold, against the object's own patches."""
+    inside, center = scene.arrays["object"], scene.dots[:1]
+    figure, panels = _panels(scene, len(THRESHOLDS) + 1, len(THRESHOLDS) + 1)
+    _show(panels[0], scene.lit(inside, center), "The object's patches")
+    for axes, threshold in zip(panels[1:], THRESHOLDS, strict=True):
+        above = scene.arrays["maps"][0] > threshold
+        rates = f"TPR {above[inside].mean():.2f}, FPR {above[~inside].mean():.2f}"
+        _show(axes, scene.lit(above, center), f"Above {threshold}\n{rates}")
+    return figure
+
+
+def spread_steps(scene: Scene, n_steps: int) -> Figure:
+    steps = np.unique(np.linspace(1, n_steps, 10).round().astype(int))
+    figure, panels = _panels(scene, len(steps), 5)
+    for axes, step in zip(panels, steps, strict=True):
+        _show(axes, scene.lit(scene.arrays["arrival"] <= step, scene.dots), f"Step {step}")
+    return figure
+
+
+def write_spread_animation(scene: Scene, n_steps: int, path: Path, marks: Sequence[str]) -> None:
+    frames = []
+    for step in range(n_steps + 1):
+        frame = scene.lit(scene.arrays["arrival"] <= step, scene.dots)
+        caption = "\n".join([f"Step {step}", *marks])
+        ImageDraw.Draw(frame).text((6, 4), caption, font_size=13, stroke_width=1, stroke_fill=0)
+        frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
+    frames[0].save(path, save_all=True, append_images=frames[1:], duration=_FRAME_MS, loop=0)
+
+
+def _panels(scene: Scene, count: int, columns: int) -> tuple[Figure, list[Axes]]:
+    rows = -(-count // columns)
+    shape = np.clip(scene.picture.height / scene.picture.width, 0.4, 1.6)
+    figure = Figure(figsize=(9, rows * (9 / columns * shape + 0.35) + 0.2))
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def _show(axes: Axes, content: Any, title: str, **options: Any) -> None:
+    axes.imshow(content, **options)
+    axes.set_title(title, fontsize=8)
+    axes.set_axis_off()
+
+
+def _small(picture: Image.Image) -> Image.Image:
+    picture.thumbnail((_SIDE_PX, _SIDE_PX), Image.Resampling.BILINEAR)
+    return picture
