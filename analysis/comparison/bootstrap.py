@@ -2,8 +2,11 @@
 
 Resampling participants and images at once counts the responses' own noise three times: in each
 factor, and in their interaction. So each draw is also scored with one factor resampled, and the
-variance is that of the images, plus what the participants add beyond the interaction. Copies of a
-participant add noise and lower every ρ, so the draws give an interval's width, never its centre.
+variance is that of the images, plus what the participants add beyond the interaction.
+
+Images are drawn with replacement. Participants are drawn without, three quarters at a time, and
+their variance is rescaled. Copies of a participant would double the noise in the trial means, which
+blunts every ρ and left standard errors up to a quarter too small in simulation.
 """
 
 import math
@@ -115,15 +118,15 @@ def bootstrap(benchmark: Benchmark, predictions: Floats, *, draws: int, seed: in
         return unknown
     random, trials = np.random.default_rng([seed, 1]), np.arange(len(images))
     all_images = _Images(trials, conditions, predictions)
-    everyone = np.ones(n_people)
+    everyone, left_out = np.ones(n_people), max(1, n_people // 4)
     shifts = []
     for _ in progress(range(draws), "Bootstrap"):
-        drawn = _Images(trials.repeat(_copies(n_images, random)[images]), conditions, predictions)
-        # Copies are weights, so all copies of a participant fall in the same half.
-        copies = _copies(n_people, random).astype(float)
+        copies = np.bincount(random.integers(n_images, size=n_images), minlength=n_images)
+        drawn = _Images(trials.repeat(copies[images]), conditions, predictions)
+        some = random.permutation(n_people) >= left_out
         first = random_halves(n_people, _SPLITS_A_DRAW, random)
         (neither, people_only), (images_only, both) = _score(
-            benchmark, first, np.stack([everyone, copies]), (all_images, drawn)
+            benchmark, first, np.stack([everyone, some]), (all_images, drawn)
         )
         interaction = both - people_only - images_only + neither
         shifts.append([images_only - neither, people_only - neither, interaction])
@@ -131,11 +134,8 @@ def bootstrap(benchmark: Benchmark, predictions: Floats, *, draws: int, seed: in
     if len(usable) < _MIN_USABLE_DRAWS * draws:
         return unknown
     by_images, by_people, by_both = (_between_draws(usable[:, part]) for part in range(3))
-    return Uncertainty(by_images, by_people - by_both, n_images - 1)
-
-
-def _copies(n: int, random: np.random.Generator) -> Indices:
-    return np.bincount(random.integers(n, size=n), minlength=n)
+    to_full_size = (n_people - left_out) / left_out  # as in the delete-d jackknife
+    return Uncertainty(by_images, to_full_size * (by_people - by_both), n_images - 1)
 
 
 class _Images:

@@ -97,9 +97,9 @@ def condition_means(comparison: Comparison, leads: Sequence[Score]) -> Figure:
     trials = comparison.benchmark.trials
     series = [("People", "ms", trials["mean_ms"])]
     series += [(s.name, _unit(s), comparison.predictions[s.name]) for s in leads]
-    columns = min(4, len(series))
-    rows = math.ceil(len(series) / columns)
-    figure = Figure(figsize=(max(4.5, WIDTH_IN * columns / 4), 0.5 + 2.1 * rows))
+    rows = math.ceil(len(series) / 5)
+    columns = math.ceil(len(series) / rows)
+    figure = Figure(figsize=(WIDTH_IN * np.clip(columns / 4, 0.55, 1), 0.5 + 2.1 * rows))
     people = None
     for place, (title, unit, values) in enumerate(series, 1):
         axes = figure.add_subplot(rows, columns, place, sharey=people if unit == "ms" else None)
@@ -111,7 +111,7 @@ def condition_means(comparison: Comparison, leads: Sequence[Score]) -> Figure:
             axes.errorbar([0, 1], pair["mean"], pair["sem"], ls=dashes, label=relation, **style)
         axes.set_xticks([0, 1], ["close", "far"])
         axes.set(xlim=(-0.35, 1.35), ylabel="RT (ms)" if unit == "ms" else "Prediction")
-        axes.set_title(textwrap.fill(short(title), 24), fontsize=9)
+        axes.set_title(textwrap.fill(short(title), 20), fontsize=9)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=2)
     return figure
 

@@ -66,7 +66,7 @@ def write_report(
         n_undrawn=len(leads) - len(drawn),
         pictures=pictures,
         scatters=scatters,
-        measures={model.name: measured(model) for model in comparison.models},
+        measured={m.name: m.metrics.n_trials for m in comparison.models if measured(m)},
         originals={before.metrics.backbone for before, _ in finetuned_models(comparison.models)},
         n_aucs=len(aucs),
         auc_rho=float(spearman(aucs["auc"].to_numpy(float), aucs["raw"].to_numpy(float))),

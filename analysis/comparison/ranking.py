@@ -42,12 +42,21 @@ def rank_models(
     main, *subsets = (
         _rank(
             responses[conditions.isin(scope)],
-            [entry for entry in entries if covered[entry.name] >= scope],
+            [
+                entry
+                for entry in entries
+                if covered[entry.name] == scope
+                or (covered[entry.name] > scope and entry.kind == Kind.MODEL)
+            ],
             models,
             settings,
         )
         for scope in scopes or [frozenset(answered)]
     )
+    subsets = [
+        replace(subset, warnings=[w for w in subset.warnings if w not in main.warnings])
+        for subset in subsets
+    ]
     return replace(
         main,
         not_scored=not_scored | main.not_scored,

@@ -101,7 +101,11 @@ def measured(model: Model) -> dict[str, Any]:
     """A model's own measures; none for random weights, which give no result."""
     names = {"grouping_accuracy", "object_auc"}
     names |= {f"{name}_interval" for name in names}
-    return {} if model.metrics.random_weights else model.metrics.model_dump(include=names)
+    return (
+        {}
+        if model.metrics.random_weights
+        else model.metrics.model_dump(include=names, exclude_none=True)
+    )
 
 
 def flat_table(rows: list[dict[str, Any]]) -> pd.DataFrame:

@@ -1,0 +1,101 @@
+import pandas as pd
+import pytest
+
+from tests.analysis.comparison.studies import simulate, write_bare, write_behavior, write_model
+from twodot import TwodotError
+from twodot.analysis.comparison.entries import DOT_COLUMNS, DOTS, Kind, read_models
+from twodot.formats.behavior import read_behavior
+from twodot.tables import write_table
+
+RESPONSES, TRUE = simulate(0, 40, 4)
+TRUE = TRUE.round(4)
+SEEN_DOTS = pd.DataFrame(100, TRUE.index, DOT_COLUMNS).reset_index()
+
+
+@pytest.fixture(scope="module")
+def people(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("entries") / "behavior"
+    return read_behavior(write_behavior(folder, RESPONSES, "real", SEEN_DOTS))
+
+
+def lines(separator=","):
+    return [f"{trial}{separator}{value}" for trial, value in TRUE.items()]
+
+
+SAVED = {
+    "another row order": ["trial,prediction", *reversed(lines())],
+    "semicolons": ["Trial;Prediction", *(line.replace(".", ",") for line in lines(";"))],
+    "a title and gaps": ["My model", "", "trial\tprediction", *lines("\t"), "", "\t"],
+    "capitals": ["TRIAL,PREDICTION", *(line.upper() for line in lines())],
+    "the authors' words": [
+        "trial,prediction",
+        *(s.replace("-different", "_diff") for s in lines()),
+    ],
+    "more columns": ["n,trial,prediction", *(f"7,{line}" for line in lines())],
+}
+
+
+@pytest.mark.parametrize("rows", SAVED.values(), ids=SAVED)
+def test_a_table_is_joined_by_id_however_it_was_saved(rows, people, tmp_path):
+    (path := tmp_path / "mine.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
+    (model,) = read_models([path], people)
+    assert (model.entry_name("prediction"), model.notes) == ("mine", [])
+    assert model.predictors["prediction"].to_dict() == TRUE.to_dict()
+
+
+def test_repeats_and_strangers_are_reported(people, tmp_path):
+    values = pd.concat([TRUE, TRUE[:1], pd.Series({"99-same-far": 1.0})])
+    (model,) = read_models([write_bare(tmp_path / "m.csv", values)], people)
+    assert model.predictors["prediction"].to_dict() == TRUE.to_dict()
+    assert "99-same-far" in model.notes[0]
+    assert "listed twice, and count once: 0-same-close" in model.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (["trial,prediction", *lines(), "0-same-far,1"], "row 18.*twice.*another value in row 3"),
+        (["trial,prediction", "1,0.5", "2,0.7"], "none of its 2 trials.*ids such as 0-"),
+        (["trial,prediction"], "none of its 0 trials"),
+        (["trial,rt", *lines()], "needs the column.* prediction"),
+        (["trial,prediction", "0-same-far,inf"], "row 2.*not a number"),
+    ],
+)
+def test_a_bad_table_is_refused(rows, message, people, tmp_path):
+    (path := tmp_path / "m.csv").write_text("\n".join(rows), encoding="utf-8")
+    with pytest.raises(TwodotError, match=message):
+        read_models([path], people)
+
+
+def test_a_model_enters_once_and_keeps_its_marks(people, tmp_path):
+    folder = write_model(tmp_path / "all/net", {"readout": TRUE}, random_weights=True)
+    (model,) = read_models([folder / "predictions.csv", folder, tmp_path / "all"], people)
+    assert model.kind("readout") == Kind.RANDOM_WEIGHTS
+    assert model.entry_name("readout") == "net/readout (random weights)"
+
+
+def test_namesakes_are_told_apart(people, tmp_path):
+    paths = [write_bare(tmp_path / name, TRUE) for name in ("a/m.csv", "b/m.csv")]
+    paths.append(write_bare(tmp_path / "condition-only.csv", TRUE))
+    names = {model.name for model in read_models(paths, people)}
+    assert len(names - {"m", "condition-only"}) == 3
+
+
+def test_a_model_of_other_dots_is_refused(people, tmp_path):
+    folder = write_model(tmp_path / "net", {"readout": TRUE})
+    write_table(folder / DOTS, SEEN_DOTS[2:])
+    assert read_models([folder], people)
+    write_table(folder / DOTS, SEEN_DOTS.assign(probe_x=[101] + [100] * 15))
+    with pytest.raises(TwodotError, match=r"dots of 1 trials.*0-same-close"):
+        read_models([folder], people)
+
+
+def test_a_model_of_simulated_responses_never_meets_real_ones(people, tmp_path):
+    folder = write_model(tmp_path / "net", {"readout": TRUE}, origin="simulated")
+    with pytest.raises(TwodotError, match="fitted to simulated responses"):
+        read_models([folder], people)
+
+
+def test_a_folder_with_no_model_is_refused(people):
+    with pytest.raises(TwodotError, match="holds no model"):
+        read_models([people.folder], people)
