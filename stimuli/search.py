@@ -43,14 +43,16 @@ def image_random(seed: int, *keys: object) -> np.random.Generator:
 
 
 def find_site(
-    layout: Layout, settings: PlacementSettings, random: np.random.Generator, *, nearest: bool = True
+    layout: Layout, settings: PlacementSettings, random: np.random.Generator, *, nearest: bool = True, only: Point | None = None
 ) -> Site | Rule:
-    """The working center dot nearest the middle, or else a random one within the limit."""
+    """The working center dot nearest the middle; or a random one, or `only` this one."""
     if len(layout.objects) < 2:
         return Rule.TWO_OBJECTS
 
     def centers(search: _Search) -> Centers:
         found = search.middle_centers()
+        if only:
+            return np.asarray(found[(found[:, :2] == only).all(axis=1)])
         return found if nearest else random.permutation(found)
 
     # Another mask's edge looks like an edge too, so keep the margin from it wherever that works.

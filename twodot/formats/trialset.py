@@ -46,6 +46,8 @@ NUMERIC_COVARIATES = (
     "path_length_px",  # this and the next: within the object, so same-object trials only
     "path_width_px",
 )
+# A clearance is the distance to the object's edge or to another mask, whichever is nearer.
+_OTHER_NUMBERS = ("distance_px", "center_clearance_px", "probe_clearance_px")
 
 
 @dataclass(frozen=True)
@@ -228,7 +230,7 @@ def read_trials(path: Path) -> pd.DataFrame:
         if (bad := ~((pixels % 1 == 0) & (pixels >= 0) & (pixels < limit))).any():
             table.fail(bad.idxmax(), column, "expected a whole pixel within the image.")
         trials[column] = pixels.astype(int)
-    for column in NUMERIC_COVARIATES:
+    for column in (*NUMERIC_COVARIATES, *_OTHER_NUMBERS):
         if column in table:
             trials[column] = table.numbers(column)
     if (twice := trials["trial"].duplicated()).any():

@@ -1,0 +1,147 @@
+"""Serving the review page, to this computer only."""
+
+import json
+import re
+import secrets
+import threading
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.resources import files
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from twodot.console import say
+from twodot.errors import TwodotError
+from twodot.files import plain
+from twodot.formats.trialset import TrialSet
+from twodot.settings.placement import PlacementSettings
+
+from .decisions import Review, open_reviewable
+from .page import Page, Request
+
+LOOPBACK = "127.0.0.1"
+MAX_REQUEST_BYTES = 10_000
+
+_ASSETS = {
+    "": ("review.html", "text/html"),
+    "review.css": ("review.css", "text/css"),
+    "review.js": ("review.js", "text/javascript"),
+}
+
+
+def review(
+    trials: Path, *, port: int = 0, browser: bool = True, settings: PlacementSettings | None = None
+) -> TrialSet:
+    """Serve a set's review page until the review is finished or Ctrl+C is pressed.
+
+    `settings` gives the numbers of practice and main images; by default the set's own do.
+    """
+    with serve(trials, port=port, settings=settings) as server:
+        say(f"Review the set at {server.url}\nEach decision is saved at once. Ctrl+C stops.")
+        if browser:
+            webbrowser.open(server.url)
+        with suppress(KeyboardInterrupt):
+            while not server.finished.wait(0.2):  # on Windows, an endless wait ignores Ctrl+C
+                pass
+        with server.lock:
+            return server.page.review.close()
+
+
+@contextmanager
+def serve(
+    folder: Path, *, port: int = 0, settings: PlacementSettings | None = None
+) -> Iterator["ReviewServer"]:
+    open_reviewable(folder)  # before a lock file is made in some other folder
+    try:
+        only_one = FileLock(folder / ".review.lock").acquire(timeout=0)
+    except Timeout as error:
+        raise TwodotError(f"{folder} is being reviewed already. Stop that review first.") from error
+    with only_one:
+        page = Page(Review(folder, settings))
+        try:
+            server = ReviewServer(page, port)
+        except (OSError, OverflowError) as error:
+            raise TwodotError(f"Port {port} can't be used ({error}). Choose another.") from error
+        with server:
+            threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+            try:
+                yield server
+            finally:
+                server.shutdown()
+
+
+class ReviewServer(ThreadingHTTPServer):
+    allow_reuse_address = False  # on Windows it would let two servers share a port
+
+    def __init__(self, page: Page, port: int) -> None:
+        super().__init__((LOOPBACK, port), _Handler)
+        self.page, self.lock, self.finished = page, threading.Lock(), threading.Event()
+        # Other users of this computer, and other pages in the browser, can't guess the address.
+        self.root = f"/{secrets.token_urlsafe(16)}/"
+        self.url = f"http://{LOOPBACK}:{self.server_port}{self.root}"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ReviewServer
+
+    def do_GET(self) -> None:
+        route, page = self._route(), self.server.page
+        picture = re.fullmatch(r"(photograph|outlines)/(\d{1,9})", route or "")
+        if route in _ASSETS:
+            name, media_type = _ASSETS[route]
+            content = (files(__package__) / "templates" / name).read_bytes()
+            self._send(HTTPStatus.OK, f"{media_type}; charset=utf-8", content)
+        elif picture and int(picture[2]) < len(page.review.images):
+            draw = page.photograph if picture[1] == "photograph" else page.outlines
+            try:
+                with self.server.lock:
+                    content = draw(int(picture[2]))
+            except TwodotError as error:
+                return self._refuse(HTTPStatus.CONFLICT, str(error))
+            self._send(HTTPStatus.OK, "image/png", content)
+        else:
+            self._refuse(HTTPStatus.NOT_FOUND, "Use the address that `twodot review` printed.")
+
+    def do_POST(self) -> None:
+        try:
+            if not 0 <= (length := int(self.headers.get("Content-Length", 0))) <= MAX_REQUEST_BYTES:
+                raise ValueError(length)
+            request = Request.model_validate_json(self.rfile.read(length))
+        except ValueError:
+            return self._refuse(HTTPStatus.BAD_REQUEST, "The request makes no sense.")
+        if self._route() != "act":
+            return self._refuse(HTTPStatus.NOT_FOUND, "Use the address that was printed last.")
+        try:
+            with self.server.lock:
+                view = self.server.page.act(request)
+        except (TwodotError, OSError) as error:
+            return self._refuse(HTTPStatus.CONFLICT, str(error))
+        self._send(HTTPStatus.OK, "application/json", json.dumps(plain(view)).encode())
+        if request.action == "finish":
+            self.server.finished.set()
+
+    def _route(self) -> str | None:
+        path, root = self.path.partition("?")[0], self.server.root
+        known = secrets.compare_digest(path[: len(root)].encode(), root.encode())
+        return path[len(root) :] if known else None
+
+    def _refuse(self, status: HTTPStatus, message: str) -> None:
+        self._send(status, "text/plain; charset=utf-8", message.encode())
+
+    def _send(self, status: HTTPStatus, media_type: str, content: bytes) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", media_type)
+        self.send_header("Content-Length", str(len(content)))
+        self.send_header("Cache-Control", "no-store")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Content-Security-Policy", "default-src 'self'; img-src 'self' blob:")
+        with suppress(ConnectionError):  # the tab was closed
+            self.end_headers()
+            self.wfile.write(content)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Keep the terminal quiet."""
