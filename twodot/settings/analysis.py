@@ -1,5 +1,90 @@
+"""How `analyze` reads and cleans responses."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from ..conditions import Distance, Relation
 from .base import Settings
 
 
+class Columns(Settings):
+    participant: str | None = None
+    """The participant's id."""
+    image: str | None = None
+    """The image's id or file name."""
+    relation: str | None = None
+    """Whether the dots lie on the same object or on different ones."""
+    distance: str | None = None
+    """Whether the dots are close or far."""
+    rt: str | None = None
+    """The response time."""
+    correct: str | None = None
+    """1 for a correct response and 0 for an error."""
+    response: str | None = None
+    """The answer: same or different, or the button that was pressed."""
+    same_button: str | None = None
+    """The button that meant "same" for this participant."""
+    aborted: str | None = None
+    """1 for a trial that was aborted."""
+    phase: str | None = None
+    """Practice or main."""
+    block: str | None = None
+    """The block's number."""
+    order: str | None = None
+    """The trial's position in the session."""
+
+
+class Codes(Settings):
+    relation: dict[str, Relation] = {}
+    """Your codes for the relation, such as {1 = "same", 2 = "different"}."""
+    distance: dict[str, Distance] = {}
+    """Your codes for the distance, such as {3 = "close", 6 = "far"}."""
+    response: dict[str, Relation] = {}
+    """What each key meant, if the same for everyone, such as {f = "same", j = "different"}."""
+    phase: dict[str, Literal["practice", "main"]] = {}
+    """Your codes for the phase, such as {warmup = "practice"}."""
+
+
 class AnalysisSettings(Settings):
-    pass
+    min_rt_ms: float = Field(200, ge=0)
+    """Faster responses are dropped as anticipations. The `paper` preset makes this 0."""
+    max_rt_ms: float | None = Field(None, ge=100)
+    """Slower responses are dropped. No limit if unset."""
+    drop_uncertain_onset: bool = True
+    """Drop a trial whose scene may have appeared late. The `paper` preset makes this false."""
+    keep_errors: bool = False
+    """Analyse the RTs of errors together with those of correct responses."""
+    trim: Literal["none", "sd", "mad"] = "none"
+    """Drop outliers within each participant and condition: by standard deviations from the mean,
+    or by median absolute deviations (scaled to match the SD) from the median."""
+    trim_limit: float = Field(2.5, ge=1)
+    """How many SDs or MADs make an outlier."""
+    log_rt: bool = False
+    """Trim, and run the ANOVAs and contrasts, on log RT. Means and the ceiling stay in ms; the
+    mixed model always takes log RT."""
+    min_accuracy: float = Field(0, ge=0, le=1)
+    """Participants who are less accurate than this (0 to 1) are left out."""
+    exclude_participants: list[str] = []
+    """Ids of participants to leave out, in quotes."""
+    exclude_images: list[str] = []
+    """Ids of images to leave out, in quotes."""
+    rt_unit: Literal["auto", "s", "ms"] = "auto"
+    """The unit of a table's RTs. `auto` goes by the column's name and the size of its values."""
+    all_correct: bool = False
+    """Set this for a table that holds only correct responses, and so has no accuracy column."""
+    allow_repeats: bool = False
+    """Set this if, by design, a participant answers the same trial more than once."""
+    separate_ids: bool = False
+    """Set this if the inputs use the same ids for different people. Each id then starts with
+    its input's name."""
+    columns: Columns = Columns()
+    """The names of a table's columns, where twodot doesn't find them itself."""
+    codes: Codes = Codes()
+    """What a table's values mean, where twodot doesn't know them."""
+
+    @model_validator(mode="after")
+    def _cut_offs_leave_room(self) -> Self:
+        if self.max_rt_ms is not None and self.max_rt_ms <= self.min_rt_ms:
+            raise ValueError("max_rt_ms must be above min_rt_ms")
+        return self

@@ -1,0 +1,105 @@
+"""Which responses count. Each dropped one carries the first rule that it meets."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from twodot.errors import TwodotError, name_some
+from twodot.formats.dataset import Outcome
+from twodot.settings.analysis import AnalysisSettings
+
+from .responses import is_answered
+
+Preset = Literal["standard", "paper"]
+PRESETS: dict[Preset, dict[str, object]] = {
+    "standard": {"min_rt_ms": 200.0, "drop_uncertain_onset": True},
+    "paper": {"min_rt_ms": 0.0, "drop_uncertain_onset": False},
+}
+
+# In the order that they apply.
+RULES = {
+    "participant": "Participant left out",
+    "practice": "Practice",
+    "image": "Image left out",
+    "marked": "Marked in the table",
+    "low_accuracy": "Participant too inaccurate",
+    "aborted": "Aborted",
+    "error": "Error",
+    "anticipation": "Anticipation",
+    "onset_uncertain": "Onset uncertain",
+    "too_slow": "Too slow",
+    "outlier": "Outlier",
+}
+_OUT_OF_THE_STUDY = ("participant", "practice", "image", "marked", "low_accuracy")
+_MAD_TO_SD = 1.4826
+
+
+def with_preset(settings: AnalysisSettings, preset: Preset) -> AnalysisSettings:
+    """The preset decides what the user has not set."""
+    if preset not in PRESETS:
+        raise TwodotError(f"There is no preset {preset!r}. Choose {' or '.join(PRESETS)}.")
+    unset = {k: v for k, v in PRESETS[preset].items() if k not in settings.model_fields_set}
+    return settings.model_copy(update=unset)
+
+
+def clean(responses: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:
+    """The responses, with `excluded` naming the rule that dropped each, or empty."""
+    rt_ms, answered = responses["rt_ms"], is_answered(responses)
+    # Marks that an earlier analysis left are made anew; any other mark is the user's own.
+    marked = ~responses["excluded"].isin(["", *(RULES.keys() - {"marked"})])
+    drops = {
+        "participant": (responses["status"] != "included")
+        | _named(responses, "participant", settings.exclude_participants),
+        "practice": responses["phase"] == "practice",
+        "image": _named(responses, "image", settings.exclude_images),
+        "marked": marked,
+    }
+    correct = (responses["outcome"] == Outcome.CORRECT).astype(float)
+    scored = correct.where(answered & ~np.any(list(drops.values()), axis=0))
+    accuracy = scored.groupby(responses["participant"]).transform("mean")
+    drops |= {
+        "low_accuracy": accuracy < settings.min_accuracy,
+        "aborted": ~answered,
+        "error": (correct == 0) & (not settings.keep_errors),
+        "anticipation": (rt_ms < settings.min_rt_ms) | (rt_ms <= 0),
+        "onset_uncertain": (responses["onset_uncertain"] == 1) & settings.drop_uncertain_onset,
+        "too_slow": rt_ms > (settings.max_rt_ms or np.inf),
+    }
+    left = responses[~np.any(list(drops.values()), axis=0)]
+    drops["outlier"] = _outliers(left, settings).reindex(responses.index, fill_value=False)
+    first = np.select([drops[rule] for rule in RULES], range(len(RULES)), len(RULES))
+    return responses.assign(excluded=pd.Index([*RULES, ""]).take(first))
+
+
+def _named(responses: pd.DataFrame, column: str, names: list[str]) -> pd.Series:
+    present = responses[column].unique()
+    if unknown := sorted(set(names) - set(present)):
+        raise TwodotError(
+            f"The setting analysis.exclude_{column}s names {name_some(unknown)}, but the data "
+            f"have no such {column}. They have {name_some(present)}."
+        )
+    return responses[column].isin(names)
+
+
+def _outliers(rows: pd.DataFrame, settings: AnalysisSettings) -> pd.Series:
+    if settings.trim == "none":
+        return pd.Series(False, index=rows.index)
+    values = pd.Series(np.log(rows["rt_ms"])) if settings.log_rt else rows["rt_ms"]
+    cells = rows.groupby(["participant", "relation", "distance"]).ngroup()
+    if settings.trim == "sd":
+        distance = (values - values.groupby(cells).transform("mean")).abs()
+        spread = values.groupby(cells).transform("std")
+    else:
+        distance = (values - values.groupby(cells).transform("median")).abs()
+        spread = _MAD_TO_SD * distance.groupby(cells).transform("median")
+    return (spread > 0) & (distance > settings.trim_limit * spread)
+
+
+def kept_of(cleaned: pd.DataFrame) -> pd.DataFrame:
+    return cleaned[cleaned["excluded"] == ""]
+
+
+def in_study(cleaned: pd.DataFrame) -> pd.DataFrame:
+    """The main trials of the included participants and images, whatever their outcome."""
+    return cleaned[~cleaned["excluded"].isin(_OUT_OF_THE_STUDY)]

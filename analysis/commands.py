@@ -1,0 +1,65 @@
+"""`twodot analyze`."""
+
+from pathlib import Path
+from typing import Literal
+
+from twodot.console import say, warn
+from twodot.errors import TwodotError
+from twodot.formats.trialset import open_trial_set
+from twodot.settings import Study, load_settings
+
+
+def analyze(
+    *inputs: Path,
+    out: Path,
+    preset: Literal["standard", "paper"] = "standard",
+    trials: Path | None = None,
+    images: Path | None = None,
+    annotations: Path | None = None,
+    skip_missing: bool = False,
+    study: Path | None = None,
+) -> None:
+    """Clean RTs and write the behaviour report.
+
+    Parameters
+    ----------
+    inputs
+        Datasets, tables with a row a trial (CSV, TSV, .xlsx, .xls), folders of such tables, or
+        the authors' table of RTs.
+    out
+        The folder for the report, its figures and its tables. An earlier analysis is replaced.
+    preset
+        standard drops anticipations and trials whose onset is uncertain; paper keeps every
+        correct trial.
+    trials
+        The trial set, or the authors' trial table, for pictures and covariates.
+    images
+        The folder of photographs for the authors' table.
+    annotations
+        COCO annotations for the authors' table, for its objects' categories and areas.
+    skip_missing
+        Go on if a photograph is missing. Its trials are analysed all the same.
+    study
+        A settings file. Its analysis section sets cut-offs, exclusions and column names.
+    """
+    from . import run
+    from .report.prose import summary
+
+    settings = load_settings(study, Study).analysis
+    if trials is None and (images or annotations):
+        if len(inputs) != 1 or not inputs[0].is_file():
+            raise TwodotError("--images and --annotations need a trial table: add --trials.")
+        trials = inputs[0]  # the authors' table of RTs lists its trials too
+    trial_set = open_trial_set(trials, images=images, annotations=annotations) if trials else None
+    analysis = run.analyze(
+        inputs,
+        out=out,
+        preset=preset,
+        trials=trial_set,
+        settings=settings,
+        skip_missing=skip_missing,
+    )
+    for note in analysis.results["notes"]:
+        warn(note)
+    say("\n".join(summary(analysis.results)))
+    say(f"Report: {analysis.report}")

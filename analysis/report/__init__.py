@@ -1,0 +1,1 @@
+"""The behaviour report: one page, with its figures beside it."""

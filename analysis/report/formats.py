@@ -1,0 +1,56 @@
+"""Numbers as a journal prints them. An unknown one is a dash."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+UNKNOWN = "–"
+CONTRAST_NAMES = {
+    "relation": "Relation: different − same",
+    "distance": "Distance: far − close",
+    "interaction": "Interaction: distance effect, different − same",
+    "distance_same": "Far − close, same object",
+    "distance_different": "Far − close, different objects",
+    "relation_close": "Different − same, close",
+    "relation_far": "Different − same, far",
+}
+
+
+def number(value: float | None, digits: int = 0) -> str:
+    if value is None or pd.isna(value):
+        return UNKNOWN
+    return f"{value:z,.{digits}f}".replace("-", "−")
+
+
+def bounded(value: float | None, digits: int = 2) -> str:
+    """A number that can't exceed 1, without its leading zero."""
+    return number(value, digits).replace("0.", ".", 1)
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    return UNKNOWN if share is None or pd.isna(share) else f"{number(100 * share, digits)}%"
+
+
+def p_value(p: float | None, *, in_text: bool = False) -> str:
+    if p is not None and p < 0.001:
+        return "p < .001" if in_text else "< .001"
+    return f"p = {bounded(p, 3)}" if in_text else bounded(p, 3)
+
+
+def interval(test: Mapping[str, Any], digits: int = 1) -> str:
+    if pd.isna(test["low"]):
+        return UNKNOWN
+    return f"[{number(test['low'], digits)}, {number(test['high'], digits)}]"
+
+
+def with_unit(test: Mapping[str, Any], digits: int = 1) -> str:
+    return number(test["estimate"], digits) + ("%" if test["unit"] == "%" else "\u00a0ms")
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

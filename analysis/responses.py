@@ -1,0 +1,43 @@
+"""The table that every input becomes: a row for each trial that a participant was given."""
+
+import numpy as np
+import pandas as pd
+
+from twodot.formats.dataset import Outcome
+
+NO_RESPONSE = "no_response"  # a table shows no valid answer, and doesn't say why
+OUTCOMES = (*map(str, Outcome), NO_RESPONSE)
+DOTS = ("center_x", "center_y", "probe_x", "probe_y")
+MEASURES = ("dropped_frames", "drift_error_deg", "validation_error_deg")
+
+REQUIRED = ("participant", "image", "relation", "distance", "outcome", "rt_ms")
+# What a column holds where the input doesn't tell.
+DEFAULTS: dict[str, str | float] = {
+    "excluded": "",
+    "phase": "main",
+    "block": np.nan,
+    "order": np.nan,
+    "same_hand": "",
+    "status": "included",
+    "onset_uncertain": 0,
+    **dict.fromkeys((*MEASURES, *DOTS), np.nan),
+    "errors_logged": 1,  # 0 if the input holds only correct responses
+    "origin": "real",
+    "synthetic_images": 0,
+}
+
+
+def complete(known: pd.DataFrame) -> pd.DataFrame:
+    """Give a reader's rows all columns, in order."""
+    full = known.assign(**{name: value for name, value in DEFAULTS.items() if name not in known})
+    if "trial" not in full:
+        full["trial"] = full["image"] + "-" + full["relation"] + "-" + full["distance"]
+    return full[["participant", "trial", *REQUIRED[1:], *DEFAULTS]]
+
+
+def is_answered(responses: pd.DataFrame) -> pd.Series:
+    return responses["outcome"].isin([Outcome.CORRECT, Outcome.ERROR])
+
+
+def condition_of(rows: pd.DataFrame) -> pd.Series:
+    return (rows["relation"] + "-" + rows["distance"]).rename("condition")

@@ -1,0 +1,1 @@
+"""The numbers of the behaviour report, each a function of the cleaned responses."""

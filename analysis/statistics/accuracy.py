@@ -1,0 +1,75 @@
+"""Accuracy, sensitivity and bias, and how accuracy goes with speed."""
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from twodot.formats.dataset import Outcome
+
+from ..responses import is_answered
+from .base import NotEnough, Result, cell_means
+
+SPEED_BINS = 5
+
+
+def scored(study: pd.DataFrame) -> pd.DataFrame:
+    """The answered trials whose input logs errors too, with `correct` as 1 or 0."""
+    rows = study[is_answered(study) & (study["errors_logged"] == 1)]
+    return rows.assign(correct=(rows["outcome"] == Outcome.CORRECT).astype(float))
+
+
+def detection(answers: pd.DataFrame) -> pd.DataFrame:
+    """Each participant's d′ and criterion, with "same" as the signal.
+
+    Half a response is added to each count (Hautus, 1995), so that a perfect score stays finite.
+    """
+    groups = answers.groupby(["participant", "relation"])["correct"]
+    rates = ((groups.sum() + 0.5) / (groups.count() + 1)).unstack()
+    z = special.ndtri(rates.reindex(columns=["same", "different"]))
+    return pd.DataFrame(
+        {"d_prime": z["same"] + z["different"], "criterion": (z["different"] - z["same"]) / 2}
+    )
+
+
+def accuracy(answers: pd.DataFrame) -> Result:
+    if answers.empty:
+        raise NotEnough("the input holds only correct responses")
+    overall = answers.groupby("participant")["correct"].mean()
+    cells, signal = cell_means(answers, "participant", "correct"), detection(answers)
+    right = answers[answers["correct"] == 1]
+    speed = right.groupby("participant")["rt_ms"].median().reindex(overall.index)
+    rt_ms = answers.groupby(["participant", "correct"])["rt_ms"].mean().unstack()
+    paired = rt_ms.reindex(columns=[1.0, 0.0]).dropna()
+    return {
+        **_summary(overall),
+        "conditions": {condition: _summary(cells[condition]) for condition in cells},
+        "d_prime": _summary(signal["d_prime"]),
+        "criterion": _summary(signal["criterion"]),
+        "correct_rt_ms": paired[1.0].mean(),
+        "error_rt_ms": paired[0.0].mean(),
+        "speed_accuracy": _rank_correlation(speed, overall),
+        "by_speed": _by_speed(answers),
+    }
+
+
+def _summary(values: pd.Series) -> Result:
+    return {"mean": values.mean(), "sd": values.std(), "sem": values.sem(), "n": values.count()}
+
+
+def _rank_correlation(one: pd.Series, other: pd.Series) -> Result:
+    pairs = pd.concat([one, other], axis=1).dropna()
+    if len(pairs) < 5 or pairs.nunique().min() < 2:
+        return {"rho": np.nan, "p": np.nan}
+    found = stats.spearmanr(pairs.iloc[:, 0], pairs.iloc[:, 1])
+    return {"rho": found.statistic, "p": found.pvalue}
+
+
+def _by_speed(answers: pd.DataFrame) -> list[Result]:
+    """Accuracy in each fifth of a participant's RTs."""
+    rank = answers.groupby("participant")["rt_ms"].rank(pct=True)
+    fifth = np.ceil(rank * SPEED_BINS).rename("fifth")
+    means = answers.groupby([fifth, "participant"])[["rt_ms", "correct"]].mean()
+    return [
+        {"rt_ms": part["rt_ms"].mean(), **_summary(part["correct"])}
+        for _, part in means.groupby("fifth")
+    ]

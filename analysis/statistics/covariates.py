@@ -1,0 +1,80 @@
+"""What makes a trial slow, beyond its condition."""
+
+import numpy as np
+import pandas as pd
+import pingouin
+
+from .base import NotEnough, Result, cell_codes, mean_test, t_test
+from .trials import probe_offsets
+
+LABELS = {
+    "dot_distance_px": "Distance between the dots",
+    "verticality": "Probe nearer the vertical",
+    "center_area_px": "Area of the center dot's object",
+    "probe_area_px": "Area of the probe's object",
+    "same_category": "Both objects of one category",
+    "center_edge_px": "Center dot's distance from its edge",
+    "probe_edge_px": "Probe's distance from its edge",
+    "path_length_px": "Length of the path within the object",
+    "path_width_px": "Narrowest width of that path",
+}
+MIN_IMAGES = 10
+MIN_IMAGES_A_CATEGORY = 5
+
+
+def covariates(trials: pd.DataFrame) -> Result:
+    """Each covariate's rank correlation with speed-removed RT, within conditions."""
+    offsets = probe_offsets(trials)
+    distance = np.hypot(offsets["right"], offsets["up"])
+    rows = trials.assign(dot_distance_px=distance, verticality=offsets["up"].abs() / distance)
+    rows = rows.dropna(subset="z_log_rt")
+    results = {
+        name: found
+        for name in LABELS
+        if name in rows and (found := _correlation(rows.dropna(subset=name), name))
+    }
+    if not results:
+        raise NotEnough(
+            f"it needs {MIN_IMAGES} images with known covariates, which come from --trials"
+        )
+    _, adjusted = pingouin.multicomp([result["p"] for result in results.values()], method="holm")
+    return {
+        name: result | {"p_holm": p}
+        for (name, result), p in zip(results.items(), adjusted, strict=True)
+    }
+
+
+def _correlation(rows: pd.DataFrame, name: str) -> Result | None:
+    images = rows["image"].nunique()
+    if images < MIN_IMAGES:
+        return None
+    cells = cell_codes(rows)
+    ranks = rows[[name, "z_log_rt"]].groupby(cells).rank(pct=True)
+    ranks -= ranks.groupby(cells).transform("mean")
+    if ranks.std().min() < 1e-9:
+        return None
+    x, y = (ranks / ranks.std()).T.to_numpy()
+    # The jackknife leaves out whole images, since their four trials aren't independent.
+    sums = pd.DataFrame({"xy": x * y, "xx": x * x, "yy": y * y}).groupby(rows["image"].to_numpy())
+    rest = sums.sum().sum() - sums.sum()
+    partial = rest["xy"] / np.sqrt((rest["xx"] * rest["yy"]).clip(lower=1e-12))
+    test = t_test(x @ y / (x @ x), partial.std(ddof=0) * np.sqrt(images - 1), images - 1)
+    if np.isnan(test["p"]):
+        return None
+    return test | {"low": max(test["low"], -1), "high": min(test["high"], 1), "n": len(rows)}
+
+
+def categories(trials: pd.DataFrame) -> list[Result]:
+    """How much slower than its condition a trial is, by the center object's category."""
+    if "center_category" not in trials:
+        return []
+    rt_ms = trials["centered_rt_ms"]
+    rows = trials.assign(excess=rt_ms - rt_ms.groupby(cell_codes(trials)).transform("mean"))
+    rows = rows[~rows["center_category"].isin(["", "unknown"])]
+    images = rows.groupby(["center_category", "image"])["excess"].mean().dropna()
+    found = [
+        {"category": name, "n_images": len(excess), **mean_test(excess)}
+        for name, excess in images.groupby("center_category")
+        if len(excess) >= MIN_IMAGES_A_CATEGORY
+    ]
+    return sorted(found, key=lambda result: -result["estimate"])
