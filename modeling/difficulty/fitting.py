@@ -1,0 +1,145 @@
+"""The model: a grouping readout, whose belief and doubt join the cues in a regression of RT."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, ndtri
+
+from twodot.console import progress
+from twodot.errors import TwodotError
+from twodot.settings.difficulty import CUES, Cue
+
+from ..extraction import Arrays
+from .fields import Floats
+from .measure import take
+from .regression import Linear, Regression
+from .terms import grouping_terms, rt_terms
+
+MIN_IMAGES = 4  # in any one fit
+MAX_TRIALS = 10_000  # the fit holds a few trials × trials matrices
+
+
+@dataclass(frozen=True)
+class Prediction:
+    rt_ms: Floats
+    p_same: Floats
+
+
+@dataclass(frozen=True)
+class Fitted:
+    cues: Sequence[Cue]
+    trained: Linear | None  # the grouping readout of a training set
+    grouping: Linear  # log odds of "same"
+    rt: Linear  # ms
+
+    def predict(self, arrays: Arrays) -> Prediction:
+        evidence = self.grouping(grouping_terms(arrays, _verdict(self.trained, arrays)))
+        p_same = expit(evidence)
+        return Prediction(self.rt(rt_terms(arrays, evidence, 2 * p_same - 1, self.cues)), p_same)
+
+
+def fit_training_set(arrays: Arrays, trials: pd.DataFrame) -> Linear:
+    """A grouping readout from trials that have labels but no RTs."""
+    return Regression(grouping_terms(arrays), _signs(trials), trials["image"].to_numpy()).model
+
+
+def fit(
+    arrays: Arrays,
+    trials: pd.DataFrame,
+    responses: pd.DataFrame,
+    *,
+    trained: Linear | None = None,
+    cues: Sequence[Cue] = CUES,
+) -> Fitted:
+    """Fit to those of these trials that have responses. Any other trial's are never looked at."""
+    timed = trials["trial"].isin(responses["trial"]).to_numpy()
+    arrays, trials = take(arrays, timed), trials[timed]
+    images, signs = trials["image"].to_numpy(), _signs(trials)
+    _check_size(trials)
+    readout = Regression(grouping_terms(arrays, _verdict(trained, arrays)), signs, images)
+    # The RT regression must meet the doubt of new images, not the certainty of learnt ones.
+    held_out = readout.held_out()
+    intercept, slope = _log_odds_line(held_out, signs)
+    terms = rt_terms(arrays, intercept + slope * held_out, signs, cues)
+
+    targets = trial_targets(responses, trials["trial"])
+    slowness, mean_ms, counts = (targets[name].to_numpy(float) for name in targets)
+    rt = Regression(terms, slowness, images, counts).model
+    line = np.column_stack([np.ones_like(slowness), slowness])
+    base_ms, ms_per_unit = np.linalg.lstsq(line, mean_ms)[0].tolist()
+    return Fitted(
+        cues, trained, readout.model.rescaled(intercept, slope), rt.rescaled(base_ms, ms_per_unit)
+    )
+
+
+def cross_validate(
+    arrays: Arrays,
+    trials: pd.DataFrame,
+    responses: pd.DataFrame,
+    folds: NDArray[np.intp],
+    *,
+    trained: Linear | None = None,
+    cues: Sequence[Cue] = CUES,
+) -> tuple[Prediction, dict[int, Fitted]]:
+    """Predict each fold from the others. Gives the models too, by the fold that they left out."""
+    if (pd.Series(folds).groupby(trials["image"].to_numpy()).nunique() > 1).any():
+        raise ValueError("folds must hold out whole images")
+    held_out = Prediction(np.empty(len(trials)), np.empty(len(trials)))
+    models = {}
+    for fold in progress(np.unique(folds).tolist(), "Fitting difficulty"):
+        test = folds == fold
+        models[fold] = fit(take(arrays, ~test), trials[~test], responses, trained=trained, cues=cues)
+        predicted = models[fold].predict(take(arrays, test))
+        held_out.rt_ms[test], held_out.p_same[test] = predicted.rt_ms, predicted.p_same
+    return held_out, models
+
+
+def trial_targets(responses: pd.DataFrame, trials: pd.Series) -> pd.DataFrame:
+    """Each trial's slowness, mean RT and number of responses, from these trials' responses alone.
+
+    Slowness is the mean normal score of an RT among its participant's RTs. That takes out each
+    participant's speed and spread, and a lapse of several seconds counts for little.
+    """
+    own = responses[responses["trial"].isin(trials)]
+    by_participant = own.groupby("participant")["rt_ms"]
+    scores = ndtri((by_participant.rank() - 0.5) / by_participant.transform("size"))
+    by_trial = own.assign(score=scores).groupby("trial")
+    targets = by_trial.agg(slowness=("score", "mean"), mean_ms=("rt_ms", "mean"))
+    return targets.assign(count=by_trial.size()).loc[trials]
+
+
+def _check_size(trials: pd.DataFrame) -> None:
+    if (images := trials["image"].nunique()) < MIN_IMAGES:
+        raise TwodotError(
+            f"The difficulty predictor needs RTs on {MIN_IMAGES} images outside each fold, and "
+            f"has {images}. Use a larger set."
+        )
+    if len(trials) > MAX_TRIALS:
+        raise TwodotError(
+            f"The difficulty predictor fits at most {MAX_TRIALS:,} trials with RTs, and got "
+            f"{len(trials):,}. Fit it to a part of the set, and apply it with `twodot predict`."
+        )
+
+
+def _signs(trials: pd.DataFrame) -> Floats:
+    return np.where(trials["relation"] == "same", 1.0, -1.0)
+
+
+def _verdict(trained: Linear | None, arrays: Arrays) -> Floats | None:
+    return None if trained is None else trained(grouping_terms(arrays))
+
+
+def _log_odds_line(verdicts: Floats, signs: Floats) -> tuple[float, float]:
+    """Platt scaling. The penalty keeps it finite where the readout makes no error."""
+    columns = np.column_stack([signs, signs * verdicts])
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        margins = columns @ line
+        return line @ line / 20 - log_expit(margins).sum(), line / 10 - expit(-margins) @ columns
+
+    best = minimize(loss, np.zeros(2), jac=True, bounds=[(None, None), (0, None)])
+    return float(best.x[0]), float(best.x[1])

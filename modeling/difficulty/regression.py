@@ -1,0 +1,190 @@
+"""Ridge regression with a penalty for each term, set by the marginal likelihood of the fitted rows.
+
+No setting is tuned by hand, and nothing outside the rows given to a fit can reach it. All heavy
+algebra goes through torch: NumPy's and SciPy's thread pools would fight each other for the cores.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from torch import Tensor
+
+from .fields import Floats
+
+TUNING_ROWS = 1200  # penalties come from at most this many rows, as their cost grows with the cube
+CLIP_SD = 3.0  # so that one odd measure can't carry a prediction far off
+# A log-normal prior on each variance, as a share of the target's. It steadies small sets.
+TERM_SHARE, IMAGE_SHARE, NOISE_SHARE, PRIOR_LOG_SD = 0.03, 0.1, 0.2, 1.5
+
+
+@dataclass(frozen=True)
+class Term:
+    """Columns that share a penalty. A token's channels keep their relative sizes."""
+
+    parts: Sequence[Floats]  # (rows, columns) each
+    tokens: bool = False
+    gate: Floats | None = None  # multiplies each row after scaling
+
+    def scaling(self) -> tuple[Floats, Floats]:
+        """Each column's mean, and the factor that gives each part a variance of 1 a column."""
+        means, factors = [], []
+        for part in self.parts:
+            variance, mean = torch.var_mean(torch.tensor(part).float(), dim=0, correction=0)
+            if self.tokens:  # layers count alike, however wide
+                share = part.shape[1] * len(self.parts) / self.width
+                variance = (variance.mean() * share).expand_as(variance)
+            means.append(mean)
+            factors.append(torch.where(variance > 1e-11, variance.rsqrt(), 0))
+        return torch.cat(means).numpy(), torch.cat(factors).numpy()
+
+    @property
+    def width(self) -> int:
+        return sum(part.shape[1] for part in self.parts)
+
+    def scaled(self, mean: Floats, factor: Floats) -> Tensor:
+        values = torch.from_numpy(np.concatenate(self.parts, axis=1, dtype=np.float32))
+        values.sub_(torch.tensor(mean)).mul_(torch.tensor(factor))
+        if not self.tokens:
+            values.clamp_(-CLIP_SD, CLIP_SD)
+        if self.gate is not None:
+            values.mul_(torch.tensor(self.gate).float()[:, None])
+        return values.div_(self.width**0.5)
+
+
+Terms = Mapping[str, Term]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A fitted regression. It holds no training row."""
+
+    intercept: float
+    terms: dict[str, Floats]  # (3, columns): mean, factor and weight
+
+    def __call__(self, terms: Terms) -> Floats:
+        total = sum(
+            terms[name].scaled(mean, factor).double() @ torch.tensor(weight).double()
+            for name, (mean, factor, weight) in self.terms.items()
+        )
+        return np.asarray(torch.as_tensor(total).numpy() + self.intercept)
+
+    def rescaled(self, intercept: float, slope: float) -> "Linear":
+        """The model of `intercept + slope × this`."""
+        stretch = np.array([[1], [1], [slope]], np.float32)
+        terms = {name: values * stretch for name, values in self.terms.items()}
+        return Linear(intercept + slope * self.intercept, terms)
+
+
+class Regression:
+    """Fits on construction. `counts`, the responses behind each target, weigh the rows.
+
+    With `counts`, an image's rows also share an error, so that four trials of one odd image
+    don't count as four pieces of evidence.
+    """
+
+    def __init__(
+        self, terms: Terms, target: Floats, images: NDArray[Any], counts: Floats | None = None
+    ) -> None:
+        self._scalings = {name: term.scaling() for name, term in terms.items()}
+        self._columns = [term.scaled(*self._scalings[name]) for name, term in terms.items()]
+        self._mean, self._sd = float(target.mean()), float(target.std()) or 1.0
+        self._target = torch.tensor((target - self._mean) / self._sd, dtype=torch.float64)
+        self._images = torch.tensor(pd.factorize(images, sort=True)[0])
+        self._counts = None if counts is None else torch.tensor(counts, dtype=torch.float64)
+        self._precision: Tensor | None = None
+
+        rows = self._tuning_rows()
+        kernels = [*(_gram(columns[rows]) for columns in self._columns), *self._errors(rows)]
+        shares = [TERM_SHARE] * len(terms) + [NOISE_SHARE]
+        shares += [] if counts is None else [NOISE_SHARE, IMAGE_SHARE]
+        stacked = torch.stack(kernels)
+        self._variances = _likeliest_variances(stacked, self._target[rows], np.log(shares))
+        if len(rows) == len(target):
+            self._precision = _inverse(torch.tensordot(self._variances, stacked, 1))[0]
+        self.model = self._solve()
+
+    def held_out(self) -> Floats:
+        """Each row's prediction by the fit to all other images, at the same penalties."""
+        precision = self._full_precision()
+        pull, predicted = precision @ self._target, self._target.clone()
+        for image in self._images.unique():
+            rows = (self._images == image).nonzero()[:, 0]
+            predicted[rows] -= torch.linalg.solve(precision[rows[:, None], rows], pull[rows])
+        return np.asarray(predicted.numpy() * self._sd + self._mean)
+
+    def _tuning_rows(self) -> Tensor:
+        """Whole images, in an order that doesn't depend on the rows'."""
+        order = np.random.default_rng(0).permutation(int(self._images.max()) + 1)
+        first = torch.tensor(order)[self._images].argsort(stable=True)[:TUNING_ROWS]
+        return first.sort().values
+
+    def _errors(self, rows: Tensor) -> list[Tensor]:
+        own = torch.eye(len(rows), dtype=torch.float64)
+        if self._counts is None:
+            return [own]
+        images = self._images[rows]
+        sampling = self._counts.mean() / self._counts[rows]
+        return [own, sampling.diag(), (images[:, None] == images).double()]
+
+    def _design(self) -> Tensor:
+        """All columns, scaled so that one penalty of 1 serves them all."""
+        sds = self._variances.sqrt().tolist()
+        return torch.cat([columns * sds[n] for n, columns in enumerate(self._columns)], dim=1)
+
+    def _full_precision(self) -> Tensor:
+        if self._precision is None:
+            covariance = _gram(self._design())
+            errors = self._errors(torch.arange(len(self._target)))
+            for variance, error in zip(self._variances[-len(errors) :], errors, strict=True):
+                covariance += variance * error
+            self._precision = _inverse(covariance)[0]
+        return self._precision
+
+    def _solve(self) -> Linear:
+        design = self._design()
+        if self._counts is None and len(design) > design.shape[1]:  # a large training set
+            normal = sum(_gram(chunk.T) for chunk in design.split(4096))
+            normal = normal + self._variances[-1] * torch.eye(design.shape[1])
+            weights = torch.linalg.solve(normal, (self._target.float() @ design).double())
+        else:
+            weights = (self._full_precision() @ self._target).float() @ design
+        parts = weights.split([columns.shape[1] for columns in self._columns])
+        terms = {
+            name: np.stack([*scaling, (parts[n] * self._variances[n].sqrt()).float().numpy()])
+            for n, (name, scaling) in enumerate(self._scalings.items())
+        }
+        return Linear(0.0, terms).rescaled(self._mean, self._sd)
+
+
+def _gram(columns: Tensor) -> Tensor:
+    return (columns @ columns.T).double()
+
+
+def _inverse(covariance: Tensor) -> tuple[Tensor, float]:
+    """The inverse, and the log of the determinant."""
+    root = torch.linalg.cholesky(covariance)
+    return torch.cholesky_inverse(root), 2 * float(root.diagonal().log().sum())
+
+
+def _likeliest_variances(kernels: Tensor, target: Tensor, prior: Floats) -> Tensor:
+    flat = kernels.flatten(1)
+
+    def loss(log_variances: Floats) -> tuple[float, Floats]:
+        variances = torch.tensor(log_variances).exp()
+        precision, log_determinant = _inverse((variances @ flat).view_as(kernels[0]))
+        pull = precision @ target
+        slopes = variances * (flat @ torch.addr(precision, pull, pull, alpha=-1).flatten())
+        off = (log_variances - prior) / PRIOR_LOG_SD
+        value = float(target @ pull) + log_determinant + off @ off
+        return value / 2, slopes.numpy() / 2 + off / PRIOR_LOG_SD
+
+    # The bounds keep the covariance invertible where the target is free of noise.
+    bounds = [(np.log(1e-3), np.log(10))] * len(prior)
+    best = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-4)
+    return torch.tensor(best.x).exp()
