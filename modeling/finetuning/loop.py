@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import torch
 from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import default_collate
 
 from twodot.console import progress, warn
 from twodot.errors import TwodotError
@@ -183,7 +184,7 @@ class Trainer:
     def _check_last_update(self) -> None:
         """No later step would notice if it had ruined the weights."""
         views = RandomViews(self.images, self.settings)
-        sample = next(load(views, self.schedule.passes(0)[:1], self.device))
+        sample = default_collate([views[position] for position in self.schedule.passes(0)[0]])
         losses = self.objective(sample.view.to(self.device), sample.label.to(self.device))
         self._require_finite(self.processes.sum(losses.total.sum()).item(), "loss")
 

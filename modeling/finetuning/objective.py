@@ -113,7 +113,7 @@ class Objective(nn.Module):
         if self.settings.trained_blocks > len(blocks):
             raise TwodotError(
                 f"trained_blocks is {self.settings.trained_blocks}, but {self.student.name} has "
-                f"{len(blocks)}, with its stem. Lower it."
+                f"only {len(blocks)}. Lower it."
             )
         self.network.requires_grad_(False)
         for weight in chain(*blocks[-self.settings.trained_blocks :]):
@@ -135,6 +135,8 @@ class Objective(nn.Module):
 
 def _blocks(network: Any) -> list[list[nn.Parameter]]:
     """The weights of the stem and of each block, in order, without the head's."""
+    if not hasattr(network, "group_matcher"):  # a few of timm's families name only their stages
+        return [list(network.get_submodule(s["module"]).parameters()) for s in network.feature_info]
     outside = nn.Parameter()  # timm puts all that it can't match in one group, with this
     named = [*network.named_parameters(), ("?", outside)]
     groups = group_with_matcher(named, network.group_matcher(coarse=False), return_values=True)
