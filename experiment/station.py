@@ -42,7 +42,7 @@ class Picture(Enum):
 class DeviceLost(Exception):
     """A device stopped working. The message tells the operator what to do."""
 
-    def __init__(self, device: Literal["tracker", "pad", "sound"], message: str) -> None:
+    def __init__(self, device: Literal["tracker", "pad", "sound", "disk"], message: str) -> None:
         super().__init__(message)
         self.device = device
 

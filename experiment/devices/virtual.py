@@ -1,10 +1,21 @@
 """Devices that aren't there: a display on a virtual clock, and ones that do nothing."""
 
+import time
 from collections.abc import Sequence, Set
 from pathlib import Path
 
 from ..plan import Trial
 from ..station import Accuracy, KeySource, Picture, Press, Row, Sample
+
+
+class SystemClock:
+    """For work that needs no window."""
+
+    def now(self) -> float:
+        return time.perf_counter()
+
+    def wait(self, seconds: float) -> None:
+        time.sleep(max(seconds, 0))
 
 
 class VirtualDisplay:

@@ -109,20 +109,25 @@ def _changes(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = ""
             yield prefix + key + (f" ({old}, now {new})" if len(f"{old}{new}") < 40 else "")
 
 
-def enrol(root: Path, entry: Entry) -> int:
+def enrol(root: Path, entry: Entry, note: str = "") -> int:
     """Admit the participant, and enter them in the dataset, which is made if need be."""
     with Roster.editing(root) as roster:
         slot = admit(root, entry)
-        if entry.resume:
-            return slot
-        manifest = new_manifest(entry)
-        if not bids.is_unused(root):
-            earlier = bids.open_manifest(root)
-            manifest.details["id"] = earlier.details["id"]
-            manifest = earlier if roster.holders else manifest  # pilots don't fix the design
-        bids.write_top_files(root, manifest)
-        roster.people[entry.participant] = person_row(entry, slot)
+        if not entry.resume:
+            bids.write_top_files(root, _manifest_with(entry, roster))
+            roster.people[entry.participant] = person_row(entry, slot)
+        roster.add_note(entry.participant, note)
     return slot
+
+
+def _manifest_with(entry: Entry, roster: Roster) -> Manifest:
+    """The first included participant fixes the design; pilots before them don't."""
+    manifest = new_manifest(entry)
+    if bids.is_unused(roster.root):
+        return manifest
+    earlier = bids.open_manifest(roster.root)
+    manifest.details["id"] = earlier.details["id"]
+    return earlier if roster.holders else manifest
 
 
 def new_manifest(entry: Entry) -> Manifest:

@@ -55,6 +55,7 @@ class History:
     planned: int = 0
     finished: bool = False
     recordings: list[str] = field(default_factory=list)  # EDF names that hold a trial
+    all_recordings: list[str] = field(default_factory=list)  # with those that hold only set-up
     backups: set[Path] = field(default_factory=set)
 
     @classmethod
@@ -64,7 +65,7 @@ class History:
             history.planned = record.get("planned", history.planned)
             history.finished |= record["kind"] == "finished"
             if record["kind"] == "recording":
-                recording = record["name"]
+                history.all_recordings.append(recording := record["name"])
             elif record["kind"] == "trial_start" and recording:
                 history.recordings.append(recording)
                 recording = None

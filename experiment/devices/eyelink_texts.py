@@ -1,0 +1,108 @@
+"""What we say to an EyeLink, and how we read what it says. Positions are screen pixels."""
+
+import re
+
+from twodot.geometry import DOT_RADIUS_PX, Point
+from twodot.settings import Rig
+
+from ..layout import Layout
+from ..plan import Trial
+from ..station import Row
+
+_RED, _GREEN, _GREY, _WHITE = 12, 10, 7, 15  # the Host's palette
+
+
+def word(value: object) -> str:
+    """A user's text as one word, which can neither end a message nor start a command."""
+    return "." if value is None else re.sub(r"[^A-Za-z0-9_.:+-]", "_", str(value))[:70]
+
+
+def setup_commands(rig: Rig, eye: str | None) -> list[str]:
+    """All but `file_sample_data`, which pylink sets to suit the Host's version."""
+    display, tracker = rig.display, rig.tracker
+    x_mm, y_mm = display.width_cm * 5, display.height_cm * 5
+    commands = [
+        f"screen_pixel_coords = 0 0 {display.width_px - 1} {display.height_px - 1}",
+        f"screen_phys_coords = {-x_mm:.1f} {y_mm:.1f} {x_mm:.1f} {-y_mm:.1f}",
+        f"screen_distance = {display.distance_cm * 10:.0f}",
+        f"sample_rate {tracker.sample_rate_hz}",
+        "recording_parse_type = GAZE",
+        f"saccade_velocity_threshold = {tracker.saccade_velocity_deg_s}",
+        f"saccade_acceleration_threshold = {tracker.saccade_acceleration_deg_s2}",
+        f"heuristic_filter {tracker.link_filter} {tracker.file_filter}",
+        "file_event_filter = LEFT,RIGHT,FIXATION,SACCADE,BLINK,MESSAGE,BUTTON,INPUT",
+        "link_event_filter = LEFT,RIGHT,BLINK,BUTTON",
+        "link_sample_data = LEFT,RIGHT,GAZE,AREA,STATUS",
+        f"calibration_type = {tracker.calibration}",
+        "button_function 5 'accept_target_fixation'",
+    ]
+    if eye:
+        commands.append(f"binocular_enabled = {'YES' if eye == 'both' else 'NO'}")
+    if eye in ("left", "right"):
+        commands.append(f"active_eye = {eye.upper()}")
+    return commands
+
+
+def status_command(text: str) -> str:
+    return f"record_status_message '{_plain(text)}'"
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9 .,:()-]", "_", text.replace("%", " percent"))[:79]
+
+
+def text_command(text: str, rig: Rig) -> str:
+    return f"draw_text {rig.display.width_px // 2} {rig.display.height_px // 12} {_WHITE} {_plain(text)}"
+
+
+def _box(middle: Point, radius_px: float) -> str:
+    (x, y), reach = middle, round(radius_px)
+    return f"{x - reach} {y - reach} {x + reach} {y + reach}"
+
+
+def host_drawing(trial: Trial, layout: Layout, window_px: float) -> list[str]:
+    """The image's outline, the dots and the fixation window, for the operator."""
+    center, probe = layout.to_screen(trial.center), layout.to_screen(trial.probe)
+    right, bottom = layout.left + layout.width - 1, layout.top + layout.height - 1
+    return [
+        "clear_screen 0",
+        f"draw_box {layout.left} {layout.top} {right} {bottom} {_GREY}",
+        f"draw_box {_box(center, window_px)} {_GREEN}",
+        *(
+            f"draw_filled_box {_box(dot, DOT_RADIUS_PX * layout.scale)} {_RED}"
+            for dot in (center, probe)
+        ),
+    ]
+
+
+def interest_areas(trial: Trial, layout: Layout, window_px: float) -> list[str]:
+    areas = {"fixation_window": trial.center, "probe": trial.probe}
+    return [
+        f"!V IAREA ELLIPSE {number} {_box(layout.to_screen(dot), window_px)} {name}"
+        for number, (name, dot) in enumerate(areas.items(), 1)
+    ]
+
+
+def image_message(path: str, layout: Layout) -> str:
+    return f"!V IMGLOAD TOP_LEFT {path} {layout.left} {layout.top} {layout.width} {layout.height}"
+
+
+def closing_messages(row: Row | None) -> list[str]:
+    if row is None:  # 1 is Data Viewer's code for a trial that is done again
+        return ["!V TRIAL_VAR outcome not_started", "TRIAL_RESULT 1"]
+    return [
+        *(f"!V TRIAL_VAR {name} {word(value)}" for name, value in row.items()),
+        "TRIAL_RESULT 0",
+    ]
+
+
+def error_deg(message: str, kind: str) -> float | None:
+    """The error in a report on a "valid"ation or "drift" check, or None if it is about neither.
+
+    SR Research doesn't document the text. It is taken to lead with the error, as its lines in EDF
+    files do, and the journal keeps it word for word.
+    """
+    number = re.search(r"(?<![\w.-])\d+\.\d+", message)
+    if not number or kind not in message.lower() or "abort" in message.lower():
+        return None
+    return float(number[0])

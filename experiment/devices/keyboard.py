@@ -1,0 +1,50 @@
+"""The display PC's keyboard, with the time stamps of Psychtoolbox's queue."""
+
+from collections.abc import Set
+from typing import Any
+
+from psychopy.hardware import keyboard
+
+from twodot.errors import TwodotError
+from twodot.settings.rig import ResponseSettings
+
+from ..station import Press
+
+
+def check_key_names(responses: ResponseSettings) -> None:
+    for key in (responses.left_key, responses.right_key):
+        if key not in keyboard.keyNames.values():
+            raise TwodotError(
+                f"The rig file's responses section names the key {key!r}, which PsychoPy doesn't "
+                'know. Use a name such as "f", "left" or "rshift".'
+            )
+
+
+class Keyboard:
+    def __init__(self) -> None:
+        self._keyboard = keyboard.Keyboard(backend="ptb")
+        if self._keyboard.getBackend() != "ptb":
+            raise TwodotError(
+                "PsychoPy can't use Psychtoolbox for the keyboard, so keys would have no true "
+                'times. Check that `python -c "import psychtoolbox"` works.'
+            )
+        self._keyboard.clearEvents()
+        self._down: dict[int, Any] = {}  # by identity: a key press compares equal to its name
+
+    def presses(self) -> list[Press]:
+        # Building another Keyboard, as the calibration display does, turns this back on.
+        self._keyboard.device.muteOutsidePsychopy = False
+        # PsychoPy lists keys that are down and keys that were let go apart, and a quick press is
+        # only ever among the second.
+        down = self._keyboard.getKeys(waitRelease=False, clear=False)
+        released = self._keyboard.getKeys(waitRelease=True, clear=True)
+        keys = {id(key): key for key in (*down, *released)}
+        events = [
+            Press(key.tDown, f"key:{key.name}") for i, key in keys.items() if i not in self._down
+        ]
+        events += [Press(key.tDown + key.duration, f"key:{key.name}", False) for key in released]
+        self._down = {i: key for i, key in keys.items() if key.duration is None}
+        return sorted(events, key=lambda press: press.time)
+
+    def held(self) -> Set[str]:
+        return {f"key:{key.name}" for key in self._down.values()}

@@ -1,0 +1,57 @@
+"""A study's image files: checked before anyone starts, and loaded between trials."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+from PIL import Image
+
+from twodot.console import progress
+from twodot.errors import TwodotError
+from twodot.files import atomic_path, sha256
+from twodot.settings.rig import DisplaySettings
+
+from .layout import Layout
+from .plan import Design, Trial
+from .station import DeviceLost
+
+
+class Pictures:
+    def __init__(self, design: Design, display: DisplaySettings) -> None:
+        """Decode every image, so that none can fail in the middle of a session."""
+        self._sets = design.sets
+        self._hashes: dict[Path, str] = {}
+        for trial, *_ in progress([*design.practice, *design.main], "Checking images"):
+            self._sets[trial.phase].load_image(trial.image)
+            layout, path = Layout.of(trial.size, display), self._path(trial)
+            if layout.left < 0 or layout.top < 0:
+                raise TwodotError(
+                    f"{path} needs {layout.width}×{layout.height} px to keep its size in degrees, "
+                    f"and the screen has {display.width_px}×{display.height_px}. Move the screen "
+                    "nearer, and change display.distance_cm in the rig file to match."
+                )
+            self._hashes[path] = sha256(path)
+        self.fingerprint = hashlib.sha256("".join(self._hashes.values()).encode()).hexdigest()
+
+    def _path(self, trial: Trial) -> Path:
+        return self._sets[trial.phase].image_path(trial.image)
+
+    def load(self, trial: Trial) -> Image.Image:
+        try:
+            return self._sets[trial.phase].load_image(trial.image)
+        except TwodotError as error:  # such as a stick that was pulled out
+            raise DeviceLost("disk", str(error)) from error
+
+    def _copy_name(self, path: Path) -> str:
+        """Short and plain, whatever the original's, since it goes into a tracker message."""
+        return f"images/{self._hashes[path][:16]}.{''.join(filter(str.isalnum, path.suffix))[:4]}"
+
+    def copy_to(self, root: Path) -> None:
+        """Keep the images beside the EDF files, for Data Viewer."""
+        for path in self._hashes:
+            if not (copy := root / "sourcedata" / self._copy_name(path)).exists():
+                with atomic_path(copy) as partial:
+                    shutil.copyfile(path, partial)
+
+    def name_from_edf(self, trial: Trial) -> str:
+        return f"../{self._copy_name(self._path(trial))}"
