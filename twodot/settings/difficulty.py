@@ -19,6 +19,8 @@ CUES: tuple[Cue, ...] = get_args(Cue)
 
 
 class DifficultySettings(Settings):
+    enabled: bool = True
+    """Whether `model` fits the predictor, given RTs."""
     cues: tuple[Cue, ...] = CUES
     """What the RT is predicted from. Leave one out to see how much it carries; the grouping
     readout still sees all measures."""
