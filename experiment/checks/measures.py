@@ -1,0 +1,150 @@
+"""The measurements of a rig check. Each gives findings; none stops the others."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from twodot.settings import Rig
+
+from ..devices.eyelink import EyeLink
+from ..devices.refresh import Refresh
+from ..devices.stations import size_problem
+from ..layout import Layout, image_scale
+from ..plan import Trial
+from ..running import MIN_FREE_MB
+from ..station import Buttons, Display, Picture, Press, Tracker
+from ..store.lines import GrowingFile
+
+CARD = Trial("check", "check", "main", "same", "far", (640, 480), (320, 240), (524, 240))
+EDF_NAME = "TWODOTCK"  # one name, so that checks don't fill the Host's disk
+MAX_JITTER_MS = 1.0
+MAX_LATE_SHARE = 0.005
+MAX_REPORT_INTERVAL_MS = 8  # the common rate of USB gamepads
+MIN_EDGES = 20
+RECORDING_S, PRESSING_S = 2.0, 6.0
+
+
+class Finding(NamedTuple):
+    name: str
+    passed: bool | None  # None: not checked
+    detail: str
+
+
+def display_findings(size: tuple[int, int], refresh: Refresh, rig: Rig) -> Iterator[Finding]:
+    display, problem = rig.display, size_problem(size, rig)
+    yield Finding("Resolution", not problem, problem or f"{size[0]}×{size[1]} px.")
+    problem = refresh.problem(display)
+    yield Finding("Refresh", not problem, problem or f"{refresh.rate_hz:.2f} Hz, synchronised.")
+    late, total = int(refresh.is_late.sum()), len(refresh.intervals_s)
+    steady = refresh.jitter_ms <= MAX_JITTER_MS and late <= MAX_LATE_SHARE * total
+    yield Finding(
+        "Jitter",
+        steady if refresh.synchronised else None,
+        f"SD {refresh.jitter_ms:.2f} ms; {late} of {total} frames late, with a scene showing. "
+        f"The limits are {MAX_JITTER_MS:g} ms and {MAX_LATE_SHARE:.1%}.",
+    )
+    scale, card = image_scale(display), Layout.of((640, 640), display)
+    fits = min(card.left, card.top) >= 0
+    yield Finding(
+        "Pixels a degree",
+        fits,
+        f"{display.px_per_deg:.1f}, so images are "
+        + ("drawn pixel for pixel." if scale == 1 else f"scaled by {scale:.3f}.")
+        + ("" if fits else " A 640 px image would not fit: move the screen nearer."),
+    )
+
+
+def tracker_findings(tracker: EyeLink, display: Display, rig: Rig) -> Iterator[Finding]:
+    """Record for a moment while drawing, and fetch the file. No eye is needed."""
+    tracker.open_file(EDF_NAME)
+    refused = "; ".join(tracker.rejected)
+    yield Finding(
+        "Tracker settings", not refused, f"Refused: {refused}." if refused else "Accepted."
+    )
+    tracker.start_trial(0, CARD)
+    times: list[float] = []
+    delays, end = [], display.now() + RECORDING_S
+    while display.show(Picture.SCENE_WITH_DOTS) < end:
+        if samples := tracker.samples():
+            times += [sample[0] for sample in samples]
+            delays.append(display.now() - times[-1])
+    tracker.stop_trial(None)
+    rate_hz, wanted = len(times) / RECORDING_S, rig.tracker.sample_rate_hz
+    delay_ms = 1000 * float(np.median(delays)) if delays else np.nan
+    yield Finding(
+        "Tracker samples",
+        bool(abs(rate_hz / wanted - 1) < 0.03 and 0 <= delay_ms < 10),
+        f"{rate_hz:.0f} a second of {wanted} ({tracker.eye} eye); the newest is {delay_ms:.1f} ms "
+        "old. It should be under 10 ms.",
+    )
+    tracker.connect()
+    with tempfile.TemporaryDirectory() as folder:
+        tracker.fetch_file(EDF_NAME, path := Path(folder, "check.edf"))
+        yield Finding("EDF transfer", True, f"{path.stat().st_size:,} bytes arrived whole.")
+
+
+def collect_presses(display: Display, buttons: Buttons, tracker: Tracker | None) -> list[Press]:
+    """While frames are drawn as in a trial. The Host's buttons need its tracker to record."""
+    if tracker:
+        tracker.start_trial(0, CARD)
+    presses, start = [], display.now()
+    while display.show(Picture.SCENE_WITH_DOTS) < start + PRESSING_S:
+        if tracker:
+            tracker.samples()
+        presses += [press for press in buttons.presses() if press.time > start]
+    if tracker:
+        tracker.stop_trial(None)
+    return presses
+
+
+def report_interval_ms(times_s: Sequence[float]) -> float | None:
+    """The coarsest grid that the stamps keep to; None if it is finer than 2 ms.
+
+    Fingers keep no beat to the millisecond, so a grid is the device's.
+    """
+    gaps_ms = 1000 * np.diff(np.unique(times_s))
+    for interval_ms in (50, 40, 100 / 3, 32, 25, 20, 50 / 3, 16, 12, 10, 8, 5, 4, 2):
+        if np.cos(2 * np.pi * gaps_ms / interval_ms).mean() > 0.7:
+            return interval_ms
+    return None
+
+
+def button_finding(presses: Sequence[Press]) -> Finding:
+    times = sorted({press.time for press in presses})
+    if len(times) < MIN_EDGES:
+        detail = f"{len(times)} presses and releases arrived; {MIN_EDGES} are needed."
+        return Finding("Responses", False, f"{detail} Check the device, or press faster.")
+    interval_ms = report_interval_ms(times)
+    grid = f"every {interval_ms:.3g} ms" if interval_ms else "more often than every 2 ms"
+    detail = f"The device reports {grid}; the limit is {MAX_REPORT_INTERVAL_MS} ms."
+    if spans := [press.resolution_s for press in presses if press.resolution_s]:
+        detail += f" Its presses were timed to within {1000 * max(spans):.1f} ms."
+    names = ", ".join(sorted({press.button for press in presses}))
+    return Finding(
+        "Responses", (interval_ms or 0) <= MAX_REPORT_INTERVAL_MS, f"{detail} Seen: {names}."
+    )
+
+
+def disk_finding(name: str, folder: Path) -> Finding:
+    try:
+        with tempfile.TemporaryDirectory(prefix=".twodot-", dir=folder) as scratch:
+            file, spans = GrowingFile(Path(scratch, "check.tsv")), []
+            for _ in range(20):
+                start = time.perf_counter()
+                file.add("x" * 500 + "\n")
+                spans.append(time.perf_counter() - start)
+        free_mb = shutil.disk_usage(folder).free // 10**6
+    except OSError as error:
+        return Finding(name, False, f"{folder} can't be written: {error.strerror}.")
+    median_ms = 1000 * float(np.median(spans))
+    return Finding(
+        name,
+        free_mb >= MIN_FREE_MB and median_ms < 100,
+        f"{folder.resolve()} has {free_mb:,} MB free, and saves a trial in {median_ms:.1f} ms. "
+        f"The limits are {MIN_FREE_MB} MB and 100 ms.",
+    )

@@ -1,0 +1,192 @@
+"""The rig check from start to page."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
+from PIL import Image, ImageDraw
+
+from twodot.formats.manifest import Manifest, check_output, output_folder
+from twodot.geometry import IMAGE_PX_PER_DEG
+from twodot.report import BLUE, GREY, figure_style, save_figure, write_page
+from twodot.settings import Rig
+from twodot.settings.experiment import ExperimentSettings
+
+from ..devices import stations
+from ..devices.refresh import Refresh, measure_refresh
+from ..devices.usb_pad import UsbPad, poller_command
+from ..layout import image_scale
+from ..station import Buttons, DeviceLost, Picture
+from . import measures
+from .measures import CARD, Finding
+
+if TYPE_CHECKING:
+    from ..devices.window import Window
+
+KIND = "rig check"
+BAR_PX = round(10 * IMAGE_PX_PER_DEG)
+ANSWER_WITHIN_S = 120
+FLASHES, PATCH_PX = 20, 60
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    findings: list[Finding]
+    verdict: str  # PASS, FAIL, or INCOMPLETE if something wasn't checked
+    page: Path
+
+
+def check_rig(
+    rig: Rig,
+    *,
+    out: Path,
+    dummy: bool = False,
+    unattended: bool = False,
+    photodiode: bool = False,
+    settings: ExperimentSettings | None = None,
+) -> CheckReport:
+    """Measure the rig, and write a pass/fail page into the folder `out`.
+
+    `dummy` uses a window and leaves the tracker alone; `unattended` skips what needs a person.
+    """
+    settings = settings or ExperimentSettings()
+    if not dummy:
+        stations.require_measurements(rig)
+    check_output(out, KIND, replace=True)
+    if photodiode and not rig.display.photodiode_px:
+        patched = rig.display.model_copy(update={"photodiode_px": PATCH_PX})
+        rig = rig.model_copy(update={"display": patched})
+    banner = "DUMMY MODE" if dummy else ""
+    with closing(stations.open_window(rig, settings, lambda _: _card(), banner)) as window:
+        steps = _Steps(window, rig, settings, attended=not unattended)
+        window.load(CARD)
+        refresh = measure_refresh(window, frames=300, picture=Picture.SCENE_WITH_DOTS)
+        findings = list(measures.display_findings(window.size, refresh, rig))
+        window.paced = not refresh.synchronised
+        findings += [steps.ruler(), steps.tone(), *steps.tracker_and_buttons(dummy=dummy)]
+        if photodiode:
+            findings.append(steps.flash())
+    out.resolve().parent.mkdir(parents=True, exist_ok=True)
+    findings.append(measures.disk_finding("Disk", out.resolve().parent))
+    if rig.backup_folder:
+        findings.append(measures.disk_finding("Backup", rig.backup_folder))
+    return _write(out, rig, findings, refresh)
+
+
+def _card() -> Image.Image:
+    card = Image.new("RGB", CARD.size, "silver")
+    left = (CARD.size[0] - BAR_PX) // 2
+    ImageDraw.Draw(card).rectangle([left, 400, left + BAR_PX - 1, 419], "black")
+    return card
+
+
+class _Steps:
+    """The steps that need a device, a person, or both."""
+
+    def __init__(
+        self, window: "Window", rig: Rig, settings: ExperimentSettings, *, attended: bool
+    ) -> None:
+        from ..devices.keyboard import Keyboard
+
+        self._window, self._rig, self._settings = window, rig, settings
+        self._keyboard, self._attended = Keyboard(), attended
+
+    def _ask(self, question: str, behind: Picture = Picture.BLANK) -> bool | None:
+        if not self._attended:
+            return None
+        self._keyboard.presses()
+        self._window.draw(behind)
+        self._window.show_text(f"{question}\n\nY  yes      N  no      Esc  skip")
+        end = self._window.now() + ANSWER_WITHIN_S
+        answers = {"key:y": True, "key:n": False, "key:escape": None}
+        while self._window.now() < end:
+            for press in self._keyboard.presses():
+                if press.down and press.button in answers:
+                    return answers[press.button]
+            self._window.wait(0.01)
+        return None
+
+    def ruler(self) -> Finding:
+        display = self._rig.display
+        bar_cm = BAR_PX * image_scale(display) * display.width_cm / display.width_px
+        question = (
+            f"Is the black bar {bar_cm:.1f} cm long, and the eye {display.distance_cm:g} cm away?"
+        )
+        cure = " If not, correct [display] in the rig file."
+        return Finding("Size", self._ask(question, Picture.SCENE), question + cure)
+
+    def tone(self) -> Finding:
+        if not self._settings.tone_ms:
+            return Finding("Tone", True, "The study uses none.")
+        try:
+            stations.open_sound(self._rig, self._settings).play()
+        except DeviceLost as lost:
+            return Finding("Tone", False, str(lost))
+        return Finding("Tone", self._ask("Did you hear the tone?"), "It played. Was it heard?")
+
+    def tracker_and_buttons(self, *, dummy: bool) -> Iterator[Finding]:
+        window, rig, device = self._window, self._rig, self._rig.responses.device
+        with ExitStack() as stack:
+            tracker = None
+            try:
+                if dummy:
+                    yield Finding("Tracker", None, "Left alone in dummy mode.")
+                else:
+                    opened = stack.enter_context(closing(stations.open_tracker(window, rig)))
+                    yield from measures.tracker_findings(opened, window, rig)
+                    tracker = opened
+            except DeviceLost as lost:
+                yield Finding("Tracker", False, str(lost))
+            try:
+                host = tracker if device == "host" else None
+                buttons: Buttons | None = self._keyboard if device == "keyboard" else host
+                if device == "usb":
+                    pad = UsbPad(window, poller_command(rig.responses.trigger_travel))
+                    buttons = stack.enter_context(closing(pad))
+                    buttons.presses()  # fails if there is none
+                question = (
+                    "For as long as the grey card shows, tap both response buttons fast and "
+                    "unevenly. Ready?"
+                )
+                if buttons and self._ask(question):
+                    yield measures.button_finding(measures.collect_presses(window, buttons, host))
+                else:
+                    yield Finding("Responses", None, "Needs a person, and the device.")
+            except DeviceLost as lost:
+                yield Finding("Responses", False, str(lost))
+
+    def flash(self) -> Finding:
+        window = self._window
+        frames = round(window.refresh_hz / 4)
+        for _ in range(FLASHES):
+            for picture in [Picture.SCENE] * frames + [Picture.BLANK] * frames:
+                window.show(picture)
+        question = (
+            f"Did the photodiode at the top left show {FLASHES} dark spells of "
+            f"{1000 * frames / window.refresh_hz:.0f} ms?"
+        )
+        return Finding("Photodiode", self._ask(question), question)
+
+
+def _write(out: Path, rig: Rig, findings: list[Finding], refresh: Refresh) -> CheckReport:
+    results = {finding.passed for finding in findings}
+    verdict = "FAIL" if False in results else "INCOMPLETE" if None in results else "PASS"
+    manifest = Manifest(
+        kind=KIND,
+        settings=rig.model_dump(mode="json"),
+        details={"verdict": verdict, "findings": [finding._asdict() for finding in findings]},
+    )
+    with output_folder(out, manifest, replace=True) as stage, figure_style():
+        figure = Figure(figsize=(8, 2.4))
+        axes = figure.subplots()
+        axes.axhline(1000 / rig.display.refresh_hz, color=GREY, linestyle="--", lw=1)
+        axes.plot(1000 * refresh.intervals_s, ".", color=BLUE, ms=3)
+        axes.set(xlabel="Frame", ylabel="Time since the last flip (ms)")
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+        uri = save_figure(figure, stage, "frames", manifest)
+        context = {"verdict": verdict, "findings": findings, "figure": uri}
+        write_page(stage / "report.html", __package__, "check.html", manifest, **context)
+    return CheckReport(findings, verdict, out / "report.html")
