@@ -6,8 +6,8 @@ from .errors import TwodotError
 
 MODULES = {
     "experiment": ("psychopy", "pylink"),
-    "analysis": ("pingouin",),
-    "modeling": ("torch", "timm", "safetensors"),
+    "analysis": ("pingouin", "mixedlm"),
+    "modeling": ("torch", "timm", "safetensors", "submitit"),
 }
 
 

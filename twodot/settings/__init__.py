@@ -5,7 +5,7 @@ from .base import Settings, load_settings
 from .comparison import ComparisonSettings
 from .difficulty import DifficultySettings
 from .experiment import ExperimentSettings
-from .finetune import FinetuneSettings
+from .finetune import ClusterSettings, FinetuneSettings
 from .modeling import ModelingSettings
 from .placement import PlacementSettings
 from .rig import Rig
@@ -31,3 +31,5 @@ class Study(Settings):
     """The `difficulty` predictor of `model` and `predict`."""
     finetune: FinetuneSettings = FinetuneSettings()
     """The recipe of `finetune`."""
+    cluster: ClusterSettings = ClusterSettings()
+    """SLURM jobs, for `finetune --slurm` and `model --slurm`."""
