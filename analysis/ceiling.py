@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 Floats = NDArray[np.float64]
 
@@ -82,8 +83,14 @@ def noise_ceiling(
 ) -> Ceiling:
     """The ceiling of a table with `participant`, `trial` and the `value` column."""
     matrix = ResponseMatrix.of(responses, value)
-    blocks = [spearman(one, other) for one, other in matrix.split_means(splits, seed)]
+    with one_thread():
+        blocks = [spearman(one, other) for one, other in matrix.split_means(splits, seed)]
     return Ceiling.of(np.concatenate(blocks))
+
+
+def one_thread() -> threadpool_limits:
+    """For many small matrix products: on a busy machine, threads make them ten times slower."""
+    return threadpool_limits(1, user_api="blas")
 
 
 def random_halves(n_participants: int, splits: int, random: np.random.Generator) -> Floats:

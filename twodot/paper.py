@@ -16,6 +16,7 @@ CITATION = "Adeli et al. (2026)"
 N_PARTICIPANTS = 72
 N_TRIALS = 1020
 CEILING = 0.42
+RELATION_AUC = {"close": 0.71, "far": 0.62}  # how well trial means tell same from different
 DINOV3_WITHIN_CONDITIONS = (0.43, 0.37, 0.35, 0.32)  # ρ, in the order of CONDITIONS
 AUC_SCORE_CORRELATION = 0.95  # ρ between object AUC and normalised score, over the nine models
 GRAM_GROUPING_GAIN_POINTS = (8, 18)

@@ -55,7 +55,7 @@ class Uncertainty:
         return bool(np.isfinite(self.by_images).all())
 
     def _unit(self, position: int) -> Floats:
-        return (np.arange(len(self.by_images)) == position).astype(float)
+        return np.eye(1, len(self.by_images), position).ravel()
 
     def ceiling(self) -> Floats:
         return self._unit(0)
@@ -113,7 +113,8 @@ def bootstrap(benchmark: Benchmark, predictions: Floats, *, draws: int, seed: in
     matrix, conditions = benchmark.matrix, benchmark.conditions
     images, names = pd.factorize(benchmark.trials["image"], sort=True)
     n_images, n_people, size = len(names), len(matrix.participants), 1 + 2 * len(predictions)
-    unknown = Uncertainty(*np.full((2, size, size), np.nan), n_images - 1)
+    blank = np.full((size, size), np.nan)
+    unknown = Uncertainty(blank, blank, n_images - 1)
     if n_images < MIN_IMAGES:
         return unknown
     random, trials = np.random.default_rng([seed, 1]), np.arange(len(images))

@@ -16,11 +16,10 @@ from twodot.files import read_json
 from twodot.formats import predictions as layout
 from twodot.formats.behavior import TRIAL_COLUMNS, TRIAL_MEANS, Behavior
 from twodot.formats.manifest import MANIFEST, Manifest, read_manifest
-from twodot.formats.predictions import Metrics
+from twodot.formats.predictions import DOTS, Metrics
 from twodot.tables import Table, read_table
 
 PREDICTION = "prediction"
-DOTS = "dots.csv"
 DOT_COLUMNS = ["center_x", "center_y", "probe_x", "probe_y"]
 BASELINE = "condition-only"
 LEAK_BASELINE = "condition + other trials"

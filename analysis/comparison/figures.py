@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,9 +21,11 @@ from .entries import BASELINE, Kind, Model
 from .ranking import finetuned_models
 from .results import Comparison, Score
 
+Style = dict[str, Any]
+
 WIDTH_IN = 8.6
-_QUOTED = {"marker": "D", "mfc": "white", "mec": "black", "ms": 5, "ls": ""}
-_BARS = {
+_QUOTED: Style = {"marker": "D", "mfc": "white", "mec": "black", "ms": 5, "ls": ""}
+_BARS: dict[Kind, tuple[Style, str]] = {
     Kind.MODEL: ({"fc": BLUE}, "ranked"),
     Kind.BASELINE: ({"fc": "#bbbbbb"}, "no model"),
     Kind.TRIAL_FOLDS: ({"fc": "white", "ec": ORANGE, "hatch": "////"}, "folds over trials"),
@@ -53,7 +56,7 @@ def ranking(comparison: Comparison) -> Figure:
     axes = figure.subplots()
     quoted = {m.entry_name(READOUT + TRIAL_FOLDS): quoted_model(m) for m in comparison.models}
     rows = [n + 0.6 * (s.kind not in (Kind.MODEL, Kind.BASELINE)) for n, s in enumerate(scores)]
-    legend = {}
+    legend: dict[str, Any] = {}
     for row, score in zip(rows, scores, strict=True):
         style, label = _BARS[score.kind]
         legend[label] = axes.barh(row, score.raw / unit, 0.7, **style)[0]
@@ -88,6 +91,10 @@ def quoted_ranking() -> Figure:
     return figure
 
 
+def _condition_style(condition: str) -> Style:
+    return {"color": CONDITION_COLORS[condition], "marker": CONDITION_MARKERS[condition]}
+
+
 def _unit(score: Score) -> str:
     return "ms" if score.predictor in IN_MS else "its own units"
 
@@ -107,7 +114,7 @@ def condition_means(comparison: Comparison, leads: Sequence[Score]) -> Figure:
         means = values.groupby(trials["condition"]).agg(["mean", "sem"]).reindex(CONDITIONS)
         for relation, dashes in (("same", "-"), ("different", "--")):
             first, pair = f"{relation}-close", means[means.index.str.startswith(relation)]
-            style = {"color": CONDITION_COLORS[first], "marker": CONDITION_MARKERS[first]}
+            style = _condition_style(first)
             axes.errorbar([0, 1], pair["mean"], pair["sem"], ls=dashes, label=relation, **style)
         axes.set_xticks([0, 1], ["close", "far"])
         axes.set(xlim=(-0.35, 1.35), ylabel="RT (ms)" if unit == "ms" else "Prediction")
@@ -124,7 +131,7 @@ def scatter(comparison: Comparison, score: Score) -> Figure:
     panels = figure.subplots(1, len(conditions), sharex=True, sharey=True, squeeze=False)[0]
     for axes, condition in zip(panels, conditions, strict=True):
         inside, rho = trials["condition"] == condition, score.within_conditions[condition]
-        style = {"color": CONDITION_COLORS[condition], "marker": CONDITION_MARKERS[condition]}
+        style = _condition_style(condition)
         axes.plot(predicted[inside], trials["mean_ms"][inside], ls="", ms=3, mew=0, **style)
         axes.set_title(condition + ("" if math.isnan(rho) else f", ρ = {rho:.2f}"), fontsize=9)
         axes.set_xlabel(f"Predicted ({_unit(score)})")
@@ -141,7 +148,7 @@ def roc_curves(comparison: Comparison) -> Figure | None:
     axes = figure.subplots()
     for n, (auc, name, roc) in enumerate(sorted(curves, key=lambda curve: -curve[0])):
         if roc:
-            style = {"color": _COLORS[n % len(_COLORS)], "ls": _DASHES[n % len(_DASHES)]}
+            style: Style = {"color": _COLORS[n % len(_COLORS)], "ls": _DASHES[n % len(_DASHES)]}
             label = f"{auc:.3f}  {short(name, 34)}"
             axes.plot(roc.false_positive_rate, roc.true_positive_rate, label=label, **style)
     if not axes.lines:
@@ -195,7 +202,10 @@ def before_and_after(comparison: Comparison) -> Figure | None:
         return None
     figure = Figure(figsize=(WIDTH_IN, 1.4 + 0.55 * len(pairs)))
     panels = figure.subplots(1, 3, sharey=True)
-    styles = ({"color": GREY, "mfc": "white", "marker": "o"}, {"color": BLUE, "marker": "s"})
+    styles: list[Style] = [
+        {"color": GREY, "mfc": "white", "marker": "o"},
+        {"color": BLUE, "marker": "s"},
+    ]
     for row, pair in enumerate(pairs):
         for model, shift, style in zip(pair, (-0.15, 0.15), styles, strict=True):
             for axes, (value, interval) in zip(panels, _measures(comparison, model), strict=True):

@@ -12,6 +12,7 @@ from twodot.formats.predictions import READOUT, TRIAL_FOLDS
 from twodot.report import figure_style, save_figure, write_page
 from twodot.settings.comparison import ComparisonSettings
 
+from .. import explorer
 from ..ceiling import spearman
 from . import figures, wording
 from .entries import BASELINE, Kind
@@ -54,6 +55,8 @@ def write_report(
             for place, score in enumerate(drawn, 1)
         }
     scores = {score.name: score for score in comparison.scores}
+    ranked = comparison.predictions[[score.name for score in comparison.of_kind(Kind.MODEL)]]
+    explorable = (behavior.folder / explorer.DATA).is_file()
     aucs = figures.auc_table(comparison)
     write_page(
         folder / "report.html",
@@ -80,6 +83,7 @@ def write_report(
             for model in comparison.models
             if (quoted := figures.quoted_model(model))
         ],
+        explorer=explorer.explorer_html(behavior.folder, ranked) if explorable else None,
         settings=settings,
         paper=paper,
         say=wording,

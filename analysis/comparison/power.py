@@ -17,7 +17,7 @@ from twodot.report import BLUE, GREEN, GREY, ORANGE, PURPLE, figure_style, save_
 from twodot.settings.comparison import ComparisonSettings, PowerSettings
 from twodot.tables import write_table
 
-from ..ceiling import Ceiling, Floats, random_halves, spearman
+from ..ceiling import Ceiling, Floats, one_thread, random_halves, spearman
 from . import wording
 from .population import DrawnStudy, Population
 
@@ -74,7 +74,8 @@ def power(
     people, tried = read_behavior(behavior), settings.power
     population = Population.of(people.kept)
     sizes = list(itertools.product(sorted(set(tried.participants)), sorted(set(tried.images))))
-    rows = [try_size(population, *size, settings) for size in progress(sizes, "Study sizes")]
+    with one_thread():
+        rows = [try_size(population, *size, settings) for size in progress(sizes, "Study sizes")]
     effects = 100 * np.expm1(tried.effect_scale * CONTRASTS @ population.means)
     manifest = Manifest(
         kind=KIND,

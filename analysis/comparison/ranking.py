@@ -11,7 +11,7 @@ from twodot.conditions import CONDITIONS
 from twodot.errors import TwodotError, name_some
 from twodot.settings.comparison import ComparisonSettings
 
-from ..ceiling import MIN_TRIALS, Ceiling, Floats
+from ..ceiling import MIN_TRIALS, Ceiling, Floats, one_thread
 from .bootstrap import Interval, Uncertainty, bootstrap
 from .entries import BASELINE, LEAK_BASELINE, Kind, Model
 from .results import Comparison, PairedTest, Score
@@ -39,20 +39,13 @@ def rank_models(
     entries, not_scored, warnings = _admit(models, answered)
     covered = {entry.name: frozenset(answered[entry.values.index]) for entry in entries}
     scopes = sorted(set(covered.values()), key=lambda scope: (-len(scope), sorted(scope)))
-    main, *subsets = (
-        _rank(
-            responses[conditions.isin(scope)],
-            [
-                entry
-                for entry in entries
-                if covered[entry.name] == scope
-                or (covered[entry.name] > scope and entry.kind == Kind.MODEL)
-            ],
-            models,
-            settings,
-        )
-        for scope in scopes or [frozenset(answered)]
-    )
+    rankings = []
+    for scope in scopes or [frozenset(answered)]:
+        own = [entry for entry in entries if covered[entry.name] == scope]
+        wider = [e for e in entries if covered[e.name] > scope and e.kind == Kind.MODEL]
+        with one_thread():
+            rankings.append(_rank(responses[conditions.isin(scope)], own + wider, models, settings))
+    main, *subsets = rankings
     subsets = [
         replace(subset, warnings=[w for w in subset.warnings if w not in main.warnings])
         for subset in subsets
@@ -224,7 +217,7 @@ def holm(p: Floats) -> Floats:
 
 def _with_baseline_tests(scores: list[Score], tests: _PairedTests) -> list[Score]:
     """Each kind is a family, so that what is shown for reference costs the ranking no power."""
-    found = {}
+    found: dict[str, PairedTest] = {}
     for kind in set(Kind) - {Kind.BASELINE}:
         pairs = [(score.name, BASELINE) for score in scores if score.kind == kind]
         found |= {test.first: test for test in tests.family(pairs)}
@@ -246,7 +239,9 @@ def _ranked(scores: list[Score]) -> list[Score]:
 def finetuned_models(models: list[Model]) -> list[tuple[Model, Model]]:
     """Each fine-tuned model whose original is there too, as (before, after)."""
     trained = [model for model in models if not model.metrics.random_weights]
-    originals = {m.metrics.backbone: m for m in trained if not m.metrics.finetuned_from}
+    # The published weights take the place of any local checkpoint of their architecture.
+    candidates = sorted(trained, key=lambda model: "checkpoint" not in model.metrics.details)
+    originals = {m.metrics.backbone: m for m in candidates if not m.metrics.finetuned_from}
     return [
         (originals[origin], model)
         for model in trained

@@ -45,7 +45,7 @@ def test_small_pilots_give_each_variance_without_the_noise(fixed_lists):
 
 def test_drawn_studies_are_counterbalanced():
     study = Population.of(simulate(0)[0]).draw(10, 12, 1, np.random.default_rng(0))
-    assert (np.sort(study.condition[4:8], axis=0).T == np.arange(4)).all()
+    assert (np.arange(4) == np.sort(study.condition[4:8], axis=0).T).all()
     assert (np.sort(study.condition, axis=1) == np.repeat(np.arange(4), 3)).all()
 
 

@@ -59,7 +59,7 @@ def test_results_rank_only_what_is_fair(report):
 
 
 def test_figures_are_vector_files_that_say_simulated(report):
-    for name in "ranking condition_means object_roc auc_against_score before_after".split():
+    for name in ["ranking", "condition_means", "object_roc", "auc_against_score", "before_after"]:
         drawing = (report / f"figures/{name}.svg").read_text(encoding="utf-8")
         assert "Simulated data" in drawing
         assert "untrained" not in drawing
