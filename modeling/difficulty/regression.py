@@ -18,6 +18,7 @@ from torch import Tensor
 from .fields import Floats
 
 TUNING_ROWS = 1200  # penalties come from at most this many rows, as their cost grows with the cube
+ROWS_AN_IMAGE = 4  # more trials of one image repeat its lesson; they must not loosen the penalties
 CLIP_SD = 3.0  # so that one odd measure can't carry a prediction far off
 # A log-normal prior on each variance, as a share of the target's. It steadies small sets.
 TERM_SHARE, IMAGE_SHARE, NOISE_SHARE, PRIOR_LOG_SD = 0.03, 0.1, 0.2, 1.5
@@ -99,12 +100,14 @@ class Regression:
         self._counts = None if counts is None else torch.tensor(counts, dtype=torch.float64)
         self._precision: Tensor | None = None
 
-        rows = self._tuning_rows()
+        rows, repeats = self._tuning_rows()
         kernels = [*(_gram(columns[rows]) for columns in self._columns), *self._errors(rows)]
         shares = [TERM_SHARE] * len(terms) + [NOISE_SHARE]
         shares += [] if counts is None else [NOISE_SHARE, IMAGE_SHARE]
         stacked = torch.stack(kernels)
         self._variances = _likeliest_variances(stacked, self._target[rows], np.log(shares))
+        if counts is None:
+            self._variances[-1] *= repeats
         if len(rows) == len(target):
             self._precision = _inverse(torch.tensordot(self._variances, stacked, 1))[0]
         self.model = self._solve()
@@ -118,11 +121,13 @@ class Regression:
             predicted[rows] -= torch.linalg.solve(precision[rows[:, None], rows], pull[rows])
         return np.asarray(predicted.numpy() * self._sd + self._mean)
 
-    def _tuning_rows(self) -> Tensor:
-        """Whole images, in an order that doesn't depend on the rows'."""
-        order = np.random.default_rng(0).permutation(int(self._images.max()) + 1)
-        first = torch.tensor(order)[self._images].argsort(stable=True)[:TUNING_ROWS]
-        return first.sort().values
+    def _tuning_rows(self) -> tuple[Tensor, float]:
+        """A few rows of each of many images, and how many rows each of them stands for."""
+        random = np.random.default_rng(0)
+        turn = random.permutation(int(self._images.max()) + 1)[self._images.numpy()]
+        shuffled = pd.Series(turn).sample(frac=1, random_state=random).sort_values(kind="stable")
+        few = shuffled.groupby(shuffled).head(ROWS_AN_IMAGE).index
+        return torch.tensor(sorted(few[:TUNING_ROWS])), len(turn) / len(few)
 
     def _errors(self, rows: Tensor) -> list[Tensor]:
         own = torch.eye(len(rows), dtype=torch.float64)
