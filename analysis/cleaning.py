@@ -100,6 +100,15 @@ def kept_of(cleaned: pd.DataFrame) -> pd.DataFrame:
     return cleaned[cleaned["excluded"] == ""]
 
 
+def require_some(cleaned: pd.DataFrame) -> None:
+    if not (cleaned["excluded"] == "").any():
+        counts = cleaned["excluded"].value_counts()
+        dropped = ", ".join(f"{RULES[str(rule)].lower()}: {n}" for rule, n in counts.items())
+        raise TwodotError(
+            f"No response is left to analyse ({dropped}). Check the input and the settings."
+        )
+
+
 def in_study(cleaned: pd.DataFrame) -> pd.DataFrame:
     """The main trials of the included participants and images, whatever their outcome."""
     return cleaned[~cleaned["excluded"].isin(_OUT_OF_THE_STUDY)]

@@ -7,8 +7,11 @@ from twodot.formats.dataset import Outcome
 
 NO_RESPONSE = "no_response"  # a table shows no valid answer, and doesn't say why
 OUTCOMES = (*map(str, Outcome), NO_RESPONSE)
+COPY = "copy"  # the status of a participant whose responses are those of another id
+STATUSES = {status: status for status in ("included", "pilot", "excluded", COPY)}
 DOTS = ("center_x", "center_y", "probe_x", "probe_y")
 MEASURES = ("dropped_frames", "drift_error_deg", "validation_error_deg")
+DEMOGRAPHICS = ("age", "sex", "handedness")  # summed up in the report, and written to no table
 
 REQUIRED = ("participant", "image", "relation", "distance", "outcome", "rt_ms")
 # What a column holds where the input doesn't tell.
@@ -24,6 +27,7 @@ DEFAULTS: dict[str, str | float] = {
     "errors_logged": 1,  # 0 if the input holds only correct responses
     "origin": "real",
     "synthetic_images": 0,
+    **dict.fromkeys(DEMOGRAPHICS, ""),
 }
 
 

@@ -1,12 +1,14 @@
 """`analyze`: from raw responses to a behaviour folder."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from twodot.console import stderr
 from twodot.files import plain, write_json
 from twodot.formats import behavior
 from twodot.formats.manifest import Manifest, check_output, output_folder
@@ -15,11 +17,12 @@ from twodot.report import labels
 from twodot.settings.analysis import AnalysisSettings
 from twodot.tables import write_table
 
-from .cleaning import Preset, with_preset
+from .cleaning import Preset, clean, kept_of, require_some, with_preset
 from .inputs import read_inputs
-from .report.page import write_report
+from .report.page import draw_figures, write_report
 from .report.pictures import load_pictures
-from .results import find
+from .results import Findings, find
+from .statistics.mixed import mixed_model
 
 REPORT = "report.html"
 PARTICIPANTS = "participants.csv"
@@ -53,26 +56,34 @@ def analyze(
     check_output(out, behavior.KIND, replace=True)
     read = read_inputs(paths, settings, trials)
     pictures, notes = load_pictures(trials, read.design["image"], skip_missing=skip_missing)
-    findings = find(read, settings)
+    cleaned = clean(read.responses, settings)
+    require_some(cleaned)
     manifest = Manifest(
         kind=behavior.KIND,
-        origin=read.responses["origin"].iloc[0],
-        synthetic_images=bool(read.responses["synthetic_images"].any()),
+        origin=cleaned["origin"].iloc[0],
+        synthetic_images=bool(cleaned["synthetic_images"].any()),
         seed=0,
         settings={"preset": preset, **settings.model_dump()},
         inputs=read.hashes | ({"trial set": trials.fingerprint} if trials else {}),
     )
-    results = {"preset": preset, "origin": manifest.origin, "labels": labels(manifest)}
-    results |= findings.results | {"notes": findings.results["notes"] + notes}
-    # Each table says on every row where its data came from.
+    with ThreadPoolExecutor(1) as pool, output_folder(out, manifest, replace=True) as stage:
+        # The fit is the longest step, and leaves Python free for the rest.
+        model = pool.submit(mixed_model, kept_of(cleaned))
+        findings = find(replace(read, notes=read.notes + notes), cleaned, settings)
+        findings.results.update(preset=preset, origin=manifest.origin, labels=labels(manifest))
+        _write_tables(stage, findings, manifest)
+        figures = draw_figures(stage, findings, pictures, manifest)
+        with stderr.status("Fitting the mixed model"):
+            findings.add("mixed_model", model.result)
+        write_json(stage / behavior.RESULTS, findings.results)
+        write_report(stage / REPORT, findings, read, figures, pictures, settings, manifest)
+    tables = (findings.responses, findings.trials, findings.participants)
+    return Analysis(out / REPORT, plain(findings.results), *tables)
+
+
+def _write_tables(folder: Path, findings: Findings, manifest: Manifest) -> None:
+    write_table(folder / behavior.RESPONSES, findings.responses)
+    # A table travels without its report, so each row says where its data came from.
     origin = {"origin": manifest.origin}
-    with output_folder(out, manifest, replace=True) as stage:
-        write_table(stage / behavior.RESPONSES, findings.responses)
-        write_table(stage / behavior.TRIAL_MEANS, findings.trials.reset_index().assign(**origin))
-        write_table(stage / PARTICIPANTS, findings.participants.reset_index().assign(**origin))
-        write_json(stage / behavior.RESULTS, results)
-        findings = replace(findings, results=results)
-        write_report(stage / REPORT, findings, read, pictures, settings, manifest)
-    return Analysis(
-        out / REPORT, plain(results), findings.responses, findings.trials, findings.participants
-    )
+    write_table(folder / behavior.TRIAL_MEANS, findings.trials.reset_index().assign(**origin))
+    write_table(folder / PARTICIPANTS, findings.participants.reset_index().assign(**origin))

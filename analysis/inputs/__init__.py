@@ -19,7 +19,7 @@ from twodot.tables import read_table
 from .bids import dataset_around, read_bids
 from .columns import header_names
 from .design import describe_trials, with_image_ids
-from .long import read_long
+from .long import is_our_own, read_long
 from .merge import merge
 from .source import Source
 from .wide import is_wide, read_wide
@@ -49,6 +49,9 @@ def read_inputs(
     if trials is not None:
         sources = [replace(s, responses=with_image_ids(s.responses, trials)) for s in sources]
     names = _short_names(unique)
+    if settings.separate_ids:
+        for name, source in zip(names, sources, strict=True):
+            source.responses["participant"] = f"{name}:" + source.responses["participant"]
     responses, merge_notes = merge(sources, names, settings)
     listed = [source.trials for source in sources if source.trials is not None]
     design, set_notes = describe_trials(responses, listed, trials)
@@ -94,8 +97,8 @@ def _read(path: Path, settings: AnalysisSettings) -> Source:
     if around := dataset_around(path):
         return read_bids(*around)
     table = read_table(path, [*header_names(settings.columns), *published.COLUMNS])
-    if "errors_logged" in table:  # our own responses.csv, which a lab's mapping doesn't describe
-        plain = {"columns": Columns(), "codes": Codes(), "rt_unit": "auto"}
+    if is_our_own(table):  # which a lab's mapping doesn't describe
+        plain = {"columns": Columns(), "codes": Codes(), "rt_unit": "ms"}
         return read_long(table, settings.model_copy(update=plain))
     if is_wide(table) and not settings.columns.rt:
         return read_wide(table, settings)

@@ -5,7 +5,7 @@ from pathlib import Path
 from twodot.errors import TwodotError, name_some
 from twodot.formats.dataset import PARTICIPANTS, events_path, is_dataset, read_dataset
 
-from ..responses import DEFAULTS, OUTCOMES, REQUIRED, complete, is_answered
+from ..responses import DEFAULTS, DEMOGRAPHICS, OUTCOMES, REQUIRED, STATUSES, complete, is_answered
 from .source import Source
 
 
@@ -23,6 +23,12 @@ def dataset_around(path: Path) -> tuple[Path, str | None] | None:
 def read_bids(root: Path, only: str | None) -> Source:
     dataset = read_dataset(root)
     people = dataset.participants.set_index("participant")
+    status = people["status"].str.lower()
+    if len(unknown := status.index[~status.isin(list(STATUSES))]):
+        raise TwodotError(
+            f"{root / PARTICIPANTS}: the status of {name_some(unknown)} is not included, pilot "
+            "or excluded. Mend it."
+        )
     events = dataset.events
     if only is not None:
         events = events[events["participant"] == only]
@@ -32,7 +38,8 @@ def read_bids(root: Path, only: str | None) -> Source:
         rt_ms=(events["response_time"] * 1000).round(6),
         order=events.groupby("participant").cumcount() + 1,
         same_hand=events["participant"].map(people["same_hand"]),
-        status=events["participant"].map(people["status"].str.lower()),
+        status=events["participant"].map(status),
+        **{name: events["participant"].map(people[name]) for name in DEMOGRAPHICS if name in people},
         onset_uncertain=(events["onset_uncertain"] == 1).astype(int),
         origin=dataset.manifest.origin or "real",
         synthetic_images=int(dataset.manifest.synthetic_images),

@@ -13,7 +13,7 @@ from twodot.formats.manifest import Origin
 from twodot.settings.analysis import AnalysisSettings
 from twodot.tables import Table
 
-from ..responses import DOTS, MEASURES, complete
+from ..responses import DOTS, MEASURES, STATUSES, complete
 from .columns import find_columns, find_rt, lacks
 from .outcomes import decode, flag, read_outcomes
 from .source import Source
@@ -24,6 +24,11 @@ _PHASES = dict.fromkeys(("main", "exp", "experiment", "experimental", "test"), "
 )
 _PRACTICE_LOOP = re.compile(r".*prac.*\.thisn")  # PsychoPy's counter of a loop named so
 _CONDITION = r"(?i)^(?:(?P<image>.+)-)??(?P<relation>same|diff(?:erent)?)[-_ ](?P<distance>\w+)$"
+
+
+def is_our_own(table: Table) -> bool:
+    """Is this the responses.csv of an earlier analysis?"""
+    return all(column in table for column in ("errors_logged", "status", "trial"))
 
 
 def read_long(table: Table, settings: AnalysisSettings) -> Source:
@@ -124,9 +129,11 @@ def _details(table: Table, columns: Mapping[str, str]) -> dict[str, pd.Series]:
             details[name] = flag(table, name).astype(int)
     if "excluded" in table:
         unmarked = table.is_missing("excluded") | table.codes("excluded").isin(["0", "false", "no"])
-        details["excluded"] = table.cells["excluded"].mask(unmarked, "")
+        reasons = table.cells["excluded"].mask(unmarked, "")
+        # Only in our own file is a mark such as "outlier" ours, to be made anew.
+        details["excluded"] = reasons if is_our_own(table) else reasons.mask(~unmarked, "marked")
     if "origin" in table and table.codes("origin").isin(get_args(Origin)).any():
         details["origin"] = table.choices("origin", {name: name for name in get_args(Origin)})
-    if "errors_logged" in table and "status" in table and "trial" in table:  # our responses.csv
-        details |= {"status": table.codes("status"), "trial": table.text("trial")}
+    if is_our_own(table):
+        details |= {"status": table.choices("status", STATUSES), "trial": table.text("trial")}
     return details

@@ -7,10 +7,9 @@ import pandas as pd
 from twodot.errors import TwodotError, name_some
 from twodot.settings.analysis import AnalysisSettings
 
-from ..responses import DOTS, is_answered
+from ..responses import COPY, DOTS, is_answered
 from .source import Source
 
-COPY = "copy"  # the status of a participant whose responses are those of another id
 _SAME_ROW = ["participant", "trial", "phase", "outcome", "rt_ms"]
 _MIN_TO_TELL_A_COPY = 8  # responses
 
@@ -23,8 +22,6 @@ def merge(
         [s.responses.assign(source=name) for s, name in zip(sources, names, strict=True)],
         ignore_index=True,
     )
-    if settings.separate_ids:
-        rows["participant"] = rows["source"] + ":" + rows["participant"]
     _refuse_mixed_origins(rows)
     _refuse_moved_dots(rows)
     notes: list[str] = []

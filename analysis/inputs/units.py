@@ -20,23 +20,29 @@ def read_rt_ms(
 ) -> tuple[pd.Series, str]:
     """RTs in ms, NaN where there is none, and the unit that the table has them in."""
     # PsychoPy lists all presses when asked to; the first is the response.
-    first = table.cells[column].str.replace(r"^\[\s*([^,\s\]]*).*\]$", r"\1", regex=True)
-    values = replace(table, cells=table.cells.assign(**{column: first})).numbers(column)
+    if (written := table.cells[column]).str.startswith("[").any():
+        written = written.str.replace(r"^\[\s*([^,\s\]]*).*\]$", r"\1", regex=True)
+        table = replace(table, cells=table.cells.assign(**{column: written}))
+    values = table.numbers(column)
     values = values.where(values > 0)  # logs write 0 or -1 for "no response"
     if values.isna().all():
         return values, "ms"
     unit = _unit(table, column, float(values.median()), setting)
     stray = values < _OTHER_UNIT_BELOW_MS if unit == "ms" else values > _OTHER_UNIT_ABOVE_S
-    strays, total = stray.groupby(participants).sum(), values.groupby(participants).count()
-    many = (strays >= total.clip(1, _STRAY_COUNT)) & (strays > _STRAY_SHARE * total)
-    if many.any():
-        row = (stray & participants.map(many)).idxmax()
-        table.fail(
-            row,
-            column,
-            f"{first[row]} is no RT in {unit}, as the column's others are. "
-            "Give all RTs in one unit, without thousands separators.",
-        )
+    if stray.any():
+        # With the unit stated, someone who pressed before they saw is no longer in doubt.
+        allowed = _STRAY_SHARE if setting == "auto" else 0.5
+        strays, total = stray.groupby(participants).sum(), values.groupby(participants).count()
+        many = (strays >= total.clip(1, _STRAY_COUNT)) & (strays > allowed * total)
+        if many.any():
+            row = (stray & participants.map(many)).idxmax()
+            table.fail(
+                row,
+                column,
+                f"{written[row]} is no RT in {unit}, as the column's others are. Give all RTs in "
+                "one unit, without thousands separators. If it truly is, set "
+                f'rt_unit = "{unit}" under [analysis] in the study file.',
+            )
     return (values * 1000).round(6) if unit == "s" else values, unit
 
 

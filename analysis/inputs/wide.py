@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from twodot.errors import TwodotError
@@ -31,11 +32,14 @@ def read_wide(table: Table, settings: AnalysisSettings) -> Source:
             "Use test_data_grouping_with_all_beh.xls."
         )
     design = trials[["trial", "image", "relation", "distance", *DOTS]]
-    sessions = []
-    for key in people:
-        participant = pd.Series(table.headers[key], index=trials.index)
-        rt_ms, _ = read_rt_ms(table, key, participant, settings.rt_unit)
-        sessions.append(design.assign(participant=participant, rt_ms=rt_ms)[rt_ms.notna()])
-    rows = pd.concat(sessions).assign(outcome=str(Outcome.CORRECT), errors_logged=0)
+    one_person = pd.Series(0, index=trials.index)
+    rt_ms = np.array([read_rt_ms(table, key, one_person, settings.rt_unit)[0] for key in people])
+    person, trial = np.nonzero(~np.isnan(rt_ms))
+    rows = design.iloc[trial].assign(
+        participant=pd.Index([table.headers[key] for key in people]).take(person),
+        rt_ms=rt_ms[person, trial],
+        outcome=str(Outcome.CORRECT),
+        errors_logged=0,
+    )
     description = "a column a participant, correct responses only"
     return Source(table.path, description, complete(rows), [table.path], trials)

@@ -23,7 +23,7 @@ _RELATION_STYLES = {"same": (BLUE, "o-"), "different": (VERMILION, "v--")}
 
 def _panels(size: tuple[float, float], *titles: str) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=size)
-    panels = list(figure.subplots(1, len(titles), squeeze=False)[0])
+    panels = list(figure.subplots(1, len(titles), squeeze=False, gridspec_kw={"wspace": 0.07})[0])
     for axes, title in zip(panels, titles, strict=True):
         axes.set_title(title, loc="left", fontsize=9.5, weight="bold")
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -50,7 +50,9 @@ def condition_means(conditions: Result, kept: pd.DataFrame) -> Figure:
     places = [0, 1, 2.4, 3.4]
     colors = list(CONDITION_COLORS.values())
     bars.bar(places, trials["mean_ms"], 0.9, yerr=trials["sem_ms"], color=colors, capsize=3)
-    bars.set_xticks(places, [name.replace("-", "\n") for name in CONDITIONS], fontsize=8)
+    bars.set_xticks(places, DISTANCES * 2)
+    bars.set_xticks([0.5, 2.9], [f"\n{relation}" for relation in RELATIONS], minor=True)
+    bars.tick_params(axis="x", which="minor", bottom=False, pad=6)
     low, high = trials["mean_ms"].min(), trials["mean_ms"].max()
     margin = max(high - low, 4 * trials["sem_ms"].fillna(0).max(), 20)
     bars.set(ylabel="Mean RT (ms)", ylim=(max(0, low - margin), high + margin / 2))
@@ -82,7 +84,8 @@ def distributions(kept: pd.DataFrame, trials: pd.DataFrame) -> Figure:
     )
     low, high = kept["rt_ms"].quantile([0, 0.995])
     edges = np.linspace(low - 1, high + 1, int(np.clip(np.sqrt(len(kept) / 4), 5, 45)))
-    for name, rt_ms in kept["rt_ms"].groupby(condition_of(kept)):
+    in_order = condition_of(kept).astype(pd.CategoricalDtype(CONDITIONS))
+    for name, rt_ms in kept["rt_ms"].groupby(in_order):
         shares = np.histogram(rt_ms, edges)[0] / len(rt_ms)
         condition = str(name)
         middles, color = (edges[1:] + edges[:-1]) / 2, CONDITION_COLORS[condition]
@@ -152,7 +155,7 @@ def _forest(axes: Axes, tests: pd.DataFrame, names: Sequence[str]) -> None:
 def covariates(found: Result) -> Figure:
     figure, (axes,) = _panels((7, 0.9 + 0.27 * len(found)), "")
     _forest(axes, pd.DataFrame(found.values()), [LABELS[name] for name in found])
-    axes.set_xlabel("← faster     ρ with RT within conditions, 95% CI     slower →")
+    axes.set_xlabel("ρ with RT within conditions, 95% CI (positive: slower)")
     return figure
 
 

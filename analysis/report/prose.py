@@ -40,10 +40,11 @@ def summary(results: Result) -> list[str]:
 def methods(results: Result, settings: AnalysisSettings, experiment: Mapping[str, Any]) -> str:
     sentences = [
         *results["labels"],
-        f"Data from {counted(results['n_participants'], 'participant')} were analysed, who judged "
+        f"We analysed {counted(results['n_participants'], 'participant')}, who judged "
         f"whether two dots lay on the same object in {counted(results['n_images'], 'image')} "
-        f"({counted(results['n_trials'], 'distinct trial')}). The design crossed relation (same or "
-        "different object) with distance (close or far).",
+        f"({counted(results['n_trials'], 'distinct trial')}).",
+        *_sample(results["sample"], results["n_participants"]),
+        "The design crossed relation (same or different object) with distance (close or far).",
         *_procedure(experiment),
         *_cleaning(results, settings),
     ]
@@ -78,6 +79,20 @@ def methods(results: Result, settings: AnalysisSettings, experiment: Mapping[str
             f"random halves of the participants, over {ceiling['n_splits']:,} splits."
         )
     return " ".join([*sentences, f"The analysis was run with twodot {version('twodot')}."])
+
+
+def _sample(sample: Result, n: int) -> list[str]:
+    sentences, age = [], sample["age"]
+    if age["count"] > 1:
+        known = "" if age["count"] == n else f"; known for {age['count']:.0f}"
+        sentences.append(
+            f"Their mean age was {number(age['mean'], 1)} years (SD {number(age['std'], 1)}, "
+            f"range {number(age['min'])}–{number(age['max'])}{known})."
+        )
+    for name in ("sex", "handedness"):
+        if counts := [f"{count} {value}" for value, count in sample[name].items()]:
+            sentences.append(f"Reported {name} was {listed(counts)}.")
+    return sentences
 
 
 def _procedure(session: Mapping[str, Any]) -> list[str]:
@@ -169,7 +184,7 @@ def findings(results: Result) -> str:
             f"{bounded(ceiling['split_half'])}"
             + ("." if pd.isna(corrected) else f" (Spearman–Brown: {bounded(corrected)}).")
         )
-    return " ".join(sentences)
+    return " ".join(sentences).replace(" = ", "\u00a0=\u00a0").replace(" < ", "\u00a0<\u00a0")
 
 
 def _model_sentences(model: Result) -> list[str]:
@@ -205,7 +220,7 @@ def _model_sentences(model: Result) -> list[str]:
 
 def _f_test(effect: str, test: Result) -> str:
     return (
-        f"F({test['df1']}, {test['df2']}) = {number(test['F'], 2)}, "
+        f"F({test['df1']},\u00a0{test['df2']}) = {number(test['F'], 2)}, "
         f"{p_value(test['p'], in_text=True)}, ηp² = {bounded(test['partial_eta_squared'])} "
         f"for {'the ' * (effect == 'interaction')}{effect}"
     )

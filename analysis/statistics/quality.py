@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from twodot.formats.dataset import Outcome
+from twodot.tables import MISSING
 
 from ..responses import is_answered
 from .accuracy import detection, scored
@@ -40,7 +41,7 @@ def participant_table(cleaned: pd.DataFrame) -> pd.DataFrame:
         {
             "status": everyone["status"].first(),
             "same_hand": everyone["same_hand"].first(),
-            "trials": people.size(),
+            "trials": people["trial"].nunique(),
             "kept": kept.groupby("participant").size(),
             "fewest_in_a_condition": counts.min(axis=1),
             "most_in_a_condition": counts.max(axis=1),
@@ -114,6 +115,17 @@ def practice(kept: pd.DataFrame) -> Result:
         for at, rt in zip(centered.columns, map(centered.__getitem__, centered), strict=True)
     ]
     return {"change_percent": as_percent(mean_test(slopes)), "curve": curve}
+
+
+def sample(kept: pd.DataFrame) -> Result:
+    """Age, sex and handedness of the analysed participants, as far as a dataset tells them."""
+    people = kept.drop_duplicates("participant")
+    age = pd.to_numeric(people["age"], errors="coerce")
+    counts = {
+        name: people[name][~people[name].isin(MISSING)].str.lower().value_counts().to_dict()
+        for name in ("sex", "handedness")
+    }
+    return {"age": age.agg(["count", "mean", "std", "min", "max"]).to_dict(), **counts}
 
 
 def hands(people: pd.DataFrame) -> Result:
