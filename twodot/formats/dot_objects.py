@@ -21,7 +21,7 @@ def with_objects(trials: pd.DataFrame, positions: pd.DataFrame, coco: Coco) -> p
     found = []
     for name, group in trials.groupby("image", sort=False):
         image = coco.images[str(name)]
-        if (group[["width_px", "height_px"]] != (image.width, image.height)).any(axis=None):
+        if (group[["width_px", "height_px"]] != [image.width, image.height]).any(axis=None):
             raise TwodotError(
                 f"{coco.path} gives image {name} a size of {image.width}×{image.height} px, "
                 "unlike the trial table. Use the original annotations."
