@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .backbones import Backbone, load_backbone
+    from .difficulty.applying import predict
+    from .difficulty.maps import rt_map
+    from .difficulty.selection import select
     from .finetuning.training import finetune
     from .pipeline import model
 
-__all__ = ["Backbone", "finetune", "load_backbone", "model"]
+__all__ = ["Backbone", "finetune", "load_backbone", "model", "predict", "rt_map", "select"]
 
 # Loaded on first use, since torch takes seconds to import.
 _MODULES = {
@@ -16,6 +19,9 @@ _MODULES = {
     "finetune": ".finetuning.training",
     "load_backbone": ".backbones",
     "model": ".pipeline",
+    "predict": ".difficulty.applying",
+    "rt_map": ".difficulty.maps",
+    "select": ".difficulty.selection",
 }
 
 

@@ -1,19 +1,24 @@
 """Every measure of one model, as numbers."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from twodot.errors import TwodotError
 from twodot.formats import predictions as columns
 from twodot.formats.predictions import Metrics, Roc
 from twodot.formats.trialset import TrialSet
+from twodot.settings.difficulty import DifficultySettings
 from twodot.settings.modeling import ModelingSettings
 
 from .backbones import Backbone
 from .baselines import GROWTH_CONE, growth_cone
+from .difficulty.predictor import Difficulty
 from .extraction import Arrays, Measure, extract
+from .folds import deal_folds
 from .inputs import Inputs
 from .intervals import percentile_interval, rank_correlation, resampled_means
 from .measures import DotTokens, Example, ObjectRoc, Spread
@@ -22,6 +27,7 @@ from .readouts.grouping import probability_of_same
 from .readouts.rt import MIN_GROUPS, cross_validate
 
 NO_MASKS = "the set has no masks; for the authors' table, give --annotations"
+NO_RTS = "there are no RTs; give --behavior"
 
 
 @dataclass
@@ -43,7 +49,14 @@ class Evaluation:
         return cls(metrics, trials[["trial"]].copy(), design.copy())
 
 
-def evaluate_backbone(backbone: Backbone, inputs: Inputs, settings: ModelingSettings) -> Evaluation:
+def evaluate_backbone(
+    backbone: Backbone,
+    inputs: Inputs,
+    settings: ModelingSettings,
+    difficulty: DifficultySettings,
+    folder: Path,
+) -> Evaluation:
+    """Take each image through the network once. The fitted `difficulty` model goes in `folder`."""
     result = Evaluation.empty(backbone.name, inputs)
     _describe(result.metrics, backbone)
 
@@ -57,7 +70,11 @@ def evaluate_backbone(backbone: Backbone, inputs: Inputs, settings: ModelingSett
             batch_size=settings.batch_size,
         )
 
-    train = run(inputs.train, {"tokens": DotTokens()}) if inputs.train else {}
+    predictor = Difficulty(backbone, difficulty) if inputs.behavior and difficulty.enabled else None
+    train = {}
+    if inputs.train:
+        more = {columns.DIFFICULTY: predictor.training_measure()} if predictor else {}
+        train = run(inputs.train, {"tokens": DotTokens(), **more})
     spreads = {columns.SPREAD: Spread(settings.spread)}
     if (backbone.timm_name or "").endswith(".dino"):  # the 2023 paper's model
         as_in_2023 = {"features": "keys", "similarity": "dot"}
@@ -68,12 +85,20 @@ def evaluate_backbone(backbone: Backbone, inputs: Inputs, settings: ModelingSett
         "example": Example(settings.objects, settings.spread),
         **spreads,
     }
+    if predictor:
+        measures[columns.DIFFICULTY] = predictor.test_measure(
+            train.pop(columns.DIFFICULTY, None), inputs.train.trials if inputs.train else None
+        )
     test = run(inputs.test, measures)
 
     result.example = test["example"]
     _add_objects(result, test["objects"], settings.seed)
     _add_grouping(result, backbone, inputs, train, test["tokens"]["tokens"], settings)
     _add_readouts(result, backbone, inputs, test["tokens"]["tokens"], settings)
+    if predictor:
+        _add_difficulty(result, predictor, inputs, test[columns.DIFFICULTY], settings, folder)
+    elif difficulty.enabled:
+        result.metrics.left_out[columns.DIFFICULTY] = NO_RTS
     for column in spreads:
         result.predictions[column] = test[column]["steps"]
     _add_correlations(result, inputs, settings.seed)
@@ -174,7 +199,7 @@ def _add_readouts(
     trials = inputs.test.trials[timed]
     if trials["image"].nunique() < MIN_GROUPS:
         few = f"fewer than {MIN_GROUPS} images have RTs"
-        reason = few if inputs.behavior else "there are no RTs; give --behavior"
+        reason = few if inputs.behavior else NO_RTS
         result.metrics.left_out[columns.READOUT] = reason
         return
     for column in (columns.READOUT, columns.LINEAR):
@@ -191,6 +216,28 @@ def _add_readouts(
                 dtype=backbone.dtype,
                 use_cache=settings.cache,
             )
+
+
+def _add_difficulty(
+    result: Evaluation,
+    predictor: Difficulty,
+    inputs: Inputs,
+    arrays: Arrays,
+    settings: ModelingSettings,
+    folder: Path,
+) -> None:
+    assert inputs.behavior is not None
+    trials = inputs.test.trials
+    folds = deal_folds(trials["image"], settings.readout.n_folds, settings.seed)
+    try:
+        predicted_ms, details = predictor.finish(
+            arrays, trials=trials, behavior=inputs.behavior, folds=folds, folder=folder
+        )
+    except TwodotError as error:  # too few images: the other measures still stand
+        result.metrics.left_out[columns.DIFFICULTY] = str(error).rstrip(".")
+    else:
+        result.predictions[columns.DIFFICULTY] = predicted_ms
+        result.metrics.details[columns.DIFFICULTY] = details
 
 
 def _add_correlations(result: Evaluation, inputs: Inputs, seed: int) -> None:

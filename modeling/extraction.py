@@ -79,12 +79,13 @@ def extract(
                 results[name][key] = np.empty(shape, values.dtype)
             results[name][key][rows] = values
 
+    network = backbone.cache_key if use_cache else None
     by_shape = defaultdict(list)
     for image, rows in table.rows.items():
         wanted = {name: m for name, m in measures.items() if only.get(name, image) == image}
         entries: dict[str, Path | None] = dict.fromkeys(wanted)
-        if use_cache and backbone.cache_key:
-            entries = _entries(backbone, table, image, wanted)
+        if network:
+            entries = _entries(network, table, image, wanted)
         for name in wanted:
             if (arrays := cache.read(entries[name])) is not None:
                 keep(name, rows, arrays)
@@ -143,11 +144,11 @@ class _Table:
 
 
 def _entries(
-    backbone: Backbone, table: _Table, image: str, measures: Mapping[str, Measure]
+    network: str, table: _Table, image: str, measures: Mapping[str, Measure]
 ) -> dict[str, Path | None]:
     rows = table.rows[image]
     dots = table.size(image), table.centers[rows].tolist(), table.probes[rows].tolist()
-    common = backbone.cache_key, sha256(table.trials.image_path(image)), dots
+    common = network, sha256(table.trials.image_path(image)), dots
     masks = []
     if any(measure.uses_masks for measure in measures.values()):
         masks = [m if m is None else cache.digest(np.packbits(m.T)) for m in table.objects(image)]

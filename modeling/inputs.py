@@ -37,7 +37,7 @@ def gather(
     skip_missing: bool,
 ) -> Inputs:
     main = _main_trials(trials)
-    test = _usable(main, skip_missing)
+    test = usable(main, skip_missing)
     if train:
         train = _training_set(train, trials, settings.grouping.max_images, skip_missing)
     responses = read_behavior(behavior) if behavior else None
@@ -58,7 +58,8 @@ def _main_trials(trials: TrialSet) -> TrialSet:
     return replace(trials, trials=main.reset_index(drop=True))
 
 
-def _usable(trials: TrialSet, skip_missing: bool) -> TrialSet:
+def usable(trials: TrialSet, skip_missing: bool) -> TrialSet:
+    """The trials whose images are there. An image too large to run is refused."""
     table = trials.trials
     if (huge := table["width_px"] * table["height_px"] > MAX_IMAGE_PX).any():
         raise TwodotError(
@@ -73,7 +74,7 @@ def _training_set(
 ) -> TrialSet:
     table = train.trials
     used = table[table["image"].isin(table["image"].unique()[:max_images])]
-    train = _usable(replace(train, trials=used.reset_index(drop=True)), skip_missing)
+    train = usable(replace(train, trials=used.reset_index(drop=True)), skip_missing)
     if shared := train.shared_images(_main_trials(test)):
         raise TwodotError(
             f"The training set {train.source} shares {len(shared)} image(s) with {test.source}: "

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -91,7 +90,7 @@ class Backbone:
         self.dtype = dtype
         return self
 
-    @cached_property
+    @property
     def fingerprint(self) -> str | None:
         """A hash of the weights. None for a user's module, whose code may change unseen."""
         if self.timm_name is None:
@@ -106,7 +105,7 @@ class Backbone:
 
     @property
     def cache_key(self) -> str | None:
-        return self.fingerprint and f"{self.fingerprint} {self.device.type} {self.dtype}"
+        return (weights := self.fingerprint) and f"{weights} {self.device.type} {self.dtype}"
 
     @property
     def accelerated(self) -> bool:

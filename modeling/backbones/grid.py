@@ -1,6 +1,5 @@
 """Where a layer's patches lie on the image."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -24,8 +23,8 @@ class Grid:
 
     @classmethod
     def covering(cls, size: tuple[int, int], patch_px: float, origin_px: float = 0.0) -> "Grid":
-        """The patches that an image of (width, height) touches."""
-        columns, rows = (max(1, math.ceil((side - origin_px) / patch_px)) for side in size)
+        """The patches that hold the pixels of an image of (width, height)."""
+        columns, rows = (max(0, int((side - 0.5 - origin_px) // patch_px)) + 1 for side in size)
         return cls(rows, columns, patch_px, origin_px)
 
     @property
@@ -50,7 +49,7 @@ class Grid:
         counts: NDArray[Any] = mask
         for axis, count in enumerate(self.shape):
             cells = self._cell(np.arange(mask.shape[axis]), count)
-            starts = np.searchsorted(cells, np.arange(count)).clip(max=len(cells) - 1)
+            starts = np.searchsorted(cells, np.arange(count))
             counts = np.add.reduceat(counts, starts, axis=axis, dtype=np.int32)
         return counts / self.patch_px**2
 

@@ -11,9 +11,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-MOMENTUM = 0.9
-STEP = 1.0  # as a share of the largest step at which plain gradient descent doesn't overshoot
-VARIANCE_FLOOR = 0.1  # of the mean variance, so that a nearly dead channel isn't blown up
+MOMENTUM = 0.7
 
 
 class FullBatch:
@@ -21,11 +19,15 @@ class FullBatch:
 
     def __init__(self, inputs: Tensor, n_train: int, dtype: torch.dtype) -> None:
         variance, mean = torch.var_mean(inputs[:n_train], dim=0, correction=0)
-        spread = (variance + VARIANCE_FLOOR * variance.mean()).sqrt()
-        scaled = (inputs - mean) / torch.where(spread > 0, spread, 1)
+        # One scale for all channels: the paper's readout, too, leans on those that vary most.
+        scaled = (inputs - mean) / (float(variance.mean().sqrt()) or 1)
         self.n_train = n_train
         self.inputs = scaled.to(dtype)
-        self.curvature = _largest_eigenvalue(scaled[:n_train]) / n_train
+        largest = _largest_eigenvalue(scaled[:n_train])
+        self.curvature = largest / n_train
+        # Until a direction as strong as one trial has begun to be learnt, the few stopping trials
+        # would mostly stop on noise. The paper's first epoch is many steps, too.
+        self.first_epoch_steps = 2 + round((1 - MOMENTUM) * largest / inputs.shape[1])
         # With more trials than that, two thin products cost less than one square one.
         few_trials = n_train < 2 * inputs.shape[1]
         self._products = self.inputs @ self.inputs[:n_train].T if few_trials else None
@@ -45,13 +47,14 @@ class FullBatch:
         linear = len(network) == 1
         last: nn.Linear = network[-1]  # type: ignore[assignment]
         outgoing = hidden.new_ones(1) if linear else last.weight[0].clone()
-        bias = hidden.new_zeros(()) if linear else last.bias[0].clone()
         active = hidden if linear else hidden.relu()
         # Each layer's rate is the inverse of its own curvature; a ReLU passes half of it.
-        first_rate = STEP / (self.curvature * float(outgoing @ outgoing) * (1 if linear else 0.5))
-        last_rate = 0 if linear else STEP / 2 / float(active[:n].square().sum(1).mean())
+        first_rate = 1 / (self.curvature * float(outgoing @ outgoing) * (1 if linear else 0.5))
+        last_rate = 0 if linear else 0.5 / (float(active[:n].square().sum(1).mean()) or 1)
         hidden_speed, outgoing_speed = torch.zeros_like(hidden), torch.zeros_like(outgoing)
-        predictions = active @ outgoing + bias
+        # Without its first, random output the network starts at the mean RT, not at noise.
+        bias = -(active @ outgoing)
+        predictions = torch.zeros_like(bias)
         while True:
             error = (predictions[:n] - targets).clamp(-1, 1) * weights
             gradient = torch.outer(error.to(dtype), outgoing.to(dtype))
@@ -61,7 +64,7 @@ class FullBatch:
             outgoing_speed.mul_(MOMENTUM).add_(error @ active[:n])
             hidden.sub_(hidden_speed, alpha=first_rate)
             outgoing -= last_rate * outgoing_speed
-            bias -= STEP / 2 * error.sum()
+            bias -= 0.5 * error.sum()
             if not linear:
                 torch.clamp_min(hidden, 0, out=active)
             yield (predictions := active @ outgoing + bias)

@@ -90,7 +90,9 @@ def predict_fold(
         network = new_network(inputs.shape[1], 1, seed, linear=linear).to(inputs.device)
         if full_batch:
             steps = full_batch.steps(network, targets, ~stop / (~stop).sum())
-            history = ((p[:n_train][stop], p[n_train:]) for p in islice(steps, settings.epochs))
+            skipped = full_batch.first_epoch_steps - 1
+            epochs = islice(steps, skipped, skipped + settings.epochs)
+            history = ((p[:n_train][stop], p[n_train:]) for p in epochs)
         else:
             history = _paper_history(network, inputs, targets, stop, settings, seed)
         outputs.append(_at_best_epoch(history, targets[stop], settings.patience))
