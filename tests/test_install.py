@@ -1,0 +1,96 @@
+"""twodot as users get it: installed outside the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PARTS = ("stimuli", "experiment", "analysis", "modeling")
+
+
+def call(*command, cwd, env=None):
+    result = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=env, capture_output=True, encoding="utf-8"
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def new_environment(folder):
+    """Gives its folder of programs."""
+    venv.create(folder)
+    return Path(sysconfig.get_path("scripts", "venv", {"base": folder}))
+
+
+def install(programs, *arguments):
+    python = shutil.which("python", path=programs)
+    call(sys.executable, "-m", "pip", "--python", python, "install", *arguments, cwd=programs)
+
+
+@pytest.fixture
+def source(tmp_path):
+    folder = tmp_path / "source"
+    for name in ("twodot", *PARTS):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder)
+    return folder
+
+
+def test_the_wheel_holds_every_file_and_runs_the_whole_demo(source, tmp_path):
+    files = {p.relative_to(source).as_posix() for p in source.glob("*/**/*") if p.is_file()}
+    call(sys.executable, "-m", "build", "--outdir", tmp_path, cwd=source)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name for name in archive.namelist() if name.startswith("twodot/")}
+    assert packed == {f"twodot/{name.removeprefix('twodot/')}" for name in files}
+    shutil.rmtree(source)
+
+    programs = new_environment(home := tmp_path / "environment")
+    install(programs, "--no-deps", wheel)
+    # Borrow the libraries, since torch is large. The editable twodot among them stays inactive.
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": home}))
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"), encoding="utf-8")
+    where = "import twodot.stimuli; print(twodot.stimuli.__file__)"
+    assert str(home) in call(programs / "python", "-c", where, cwd=tmp_path)
+
+    no_screen = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
+    output = call(programs / "twodot", "demo", cwd=tmp_path, env=no_screen)
+
+    assert "Left out `" not in output
+    title, _, report = output.splitlines()[-1].partition(": ")
+    assert title == "Comparison report"
+    page = (tmp_path / report).read_text(encoding="utf-8")
+    assert "Simulated data" in page
+    assert "Synthetic scenes" in page
+    results = json.loads((tmp_path / report).with_name("results.json").read_bytes())
+    assert any(model["name"].startswith("resnet18") for model in results["models"])
+    (events,) = tmp_path.glob("twodot-demo/session/sub-01/beh/*_events.tsv")
+    assert len(events.read_text(encoding="utf-8").splitlines()) == 1 + 8
+
+
+def test_a_git_url_with_only_the_analysis_extra_analyses(source, tmp_path, shared_data):
+    git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Source"]):
+        call(*git, *arguments, cwd=source)
+    programs = new_environment(tmp_path / "environment")
+    install(programs, "--no-compile", f"twodot[analysis] @ git+{source.as_uri()}")
+    shutil.rmtree(source / "twodot")
+
+    table = shared_data / "published" / "test_data_grouping_with_all_beh.xls"
+    call(programs / "twodot", "analyze", table, "--preset=paper", "--out=behavior", cwd=tmp_path)
+    results = json.loads((tmp_path / "behavior" / "results.json").read_bytes())
+    assert results["n_responses"] == 15_480
+
+    output = call(programs / "twodot", "demo", cwd=tmp_path)
+    left_out = [line.split("`")[1] for line in output.splitlines() if line.startswith("Left out `")]
+    assert left_out == ["run", "model", "compare"]
+    assert output.splitlines()[-1].startswith("Behaviour report: ")
