@@ -1,12 +1,11 @@
 """A fitted predictor on disk: numbers in safetensors and a description in JSON, so no code."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
@@ -54,7 +53,7 @@ class Stored:
         by_image = self.description.fit_by_image.get(image, ALL)
         return self.description.fit_by_picture.get(picture, by_image)
 
-    def predict(self, arrays: Arrays, images: pd.Series) -> tuple[Prediction, list[str]]:
+    def predict(self, arrays: Arrays, images: Iterable[str]) -> tuple[Prediction, list[str]]:
         """Also names the fit that gave each row."""
         chosen = list(map(self.choose_fit, images, picture_hashes(arrays)))
         result = Prediction(np.empty(len(chosen)), np.empty(len(chosen)))

@@ -1,0 +1,87 @@
+"""Reading a model's predictions for the main trials of a set."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from twodot.errors import TwodotError, name_some
+from twodot.files import read_json
+from twodot.formats import predictions
+from twodot.formats.manifest import read_manifest
+from twodot.formats.trialset import TrialSet
+from twodot.tables import Table, column_key, read_table
+
+PREDICTION = "prediction"
+DOT_COLUMNS = ["center_x", "center_y", "probe_x", "probe_y"]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    path: Path
+    column: str
+    values: pd.Series  # indexed like the set's main trials
+    caveats: list[str]
+
+
+def read_predictions(source: Path, column: str | None, trials: TrialSet) -> Predictions:
+    """`source` is a table, or a model's folder, whose column is `difficulty` unless named."""
+    if source.name == predictions.PREDICTIONS and (source.parent / predictions.METRICS).is_file():
+        source = source.parent
+    if source.is_dir():
+        origins = {read_manifest(source, predictions.KIND).origin}
+        random_weights = bool(read_json(source / predictions.METRICS).get("random_weights"))
+        column = column_key(column or predictions.DIFFICULTY)
+        table = read_table(source / predictions.PREDICTIONS, ["trial"])
+        dots = read_table(source / predictions.DOTS, ["trial", *DOT_COLUMNS])
+    else:
+        column = column_key(column or PREDICTION)
+        table = dots = read_table(source, ["trial", column])
+        origins, random_weights = _words(table, "origin"), "true" in _words(table, "random_weights")
+    table.require("trial")
+    if column not in table:
+        raise TwodotError(
+            f"{table.path} has no column '{column}'. It has {name_some(table.headers.values(), 12)}. "
+            "Name one with --predictor, or make a table with `twodot predict`."
+        )
+    _require_same_dots(dots, trials)
+    values = _by_trial(table, column, trials)
+    if (lacking := values.isna()).any():
+        raise TwodotError(
+            f"{table.path} has no '{column}' for {lacking.sum()} of the {len(values)} main trials "
+            f"of {trials.source}: {name_some(trials.phase('main')['trial'][lacking], 3)}. "
+            "Run `twodot predict` on this set."
+        )
+    if values.nunique() == 1:
+        raise TwodotError(f"{table.path}: '{column}' is one value for all trials. Use another.")
+    caveats = [f"fitted to {kind} responses." for kind in ("dummy", "simulated") if kind in origins]
+    return Predictions(table.path, column, values, caveats + ["random weights."] * random_weights)
+
+
+def _words(table: Table, column: str) -> set[str | None]:
+    return set(table.cells[column].str.lower()) if column in table else set()
+
+
+def _by_trial(table: Table, column: str, trials: TrialSet) -> pd.Series:
+    """A column's numbers in the order of the main trials; NaN where it has none."""
+    wanted, ids = trials.phase("main")["trial"], table.text("trial")
+    if not wanted.str.casefold().duplicated().any():
+        wanted, ids = wanted.str.casefold(), ids.str.casefold()
+    values = table.numbers(column).dropna()
+    first = values.groupby(ids).first()
+    if (conflict := values != ids[values.index].map(first)).any():
+        table.fail(conflict.idxmax(), column, "an earlier row has another value for this trial.")
+    return wanted.map(first)
+
+
+def _require_same_dots(table: Table, trials: TrialSet) -> None:
+    """Two sets placed on the same images share their trials' ids, but not their dots."""
+    main = trials.phase("main")
+    for column in DOT_COLUMNS:
+        if column not in table:
+            continue
+        if (moved := (_by_trial(table, column, trials) - main[column]).abs() > 0).any():
+            raise TwodotError(
+                f"{table.path} is for other dots than {trials.source} has in "
+                f"{name_some(main['trial'][moved], 3)}. Run `twodot predict` on this set."
+            )
