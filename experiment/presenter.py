@@ -19,13 +19,12 @@ def await_rest(
     """Keep the target up until gaze has rested on it. False if it doesn't, or on a request."""
     display = station.display
     give_up_at = display.now() + (settings.rest_ms + settings.rest_timeout_ms) / 1000
-    while not watch.rested:
-        if display.show(Picture.TARGET) > give_up_at:
-            return False
+    while True:
+        time = display.show(Picture.TARGET)
         watch.take(station.tracker.samples())
-        if any([operator(key_of(press)) for press in station.presses() if press.down]):  # noqa: C419
-            return False
-    return True
+        asked = [press for press in station.presses() if press.down and operator(key_of(press))]
+        if asked or watch.rested or time > give_up_at:
+            return watch.rested and not asked
 
 
 def present(station: Station, machine: TrialMachine, operator: OperatorKey) -> DeviceLost | None:

@@ -151,5 +151,10 @@ class TrialMachine:
             early_presses=sum(press.down for press in before),
             held_at_onset=shown and any(is_down.values()),
             dropped_frames=sum(round(length) - 1 for length in lengths if length > LATE_FRAMES),
-            onset_uncertain=shown and lengths[self._scene_frame - 1] > LATE_FRAMES,
+            onset_uncertain=shown and _is_mistimed(lengths[: self._scene_frame]),
         )
+
+
+def _is_mistimed(lengths: Sequence[float]) -> bool:
+    """The last flip was late, or flips have stopped waiting for the refresh."""
+    return lengths[-1] > LATE_FRAMES or sum(lengths) < 0.8 * len(lengths)

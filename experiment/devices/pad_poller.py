@@ -6,6 +6,7 @@ loop for Python's lock. It prints a JSON list a line, and ends when its input cl
 
 import ctypes
 import json
+import signal
 import sys
 import threading
 import time
@@ -93,4 +94,5 @@ def poll(pads: Pads, each_poll: Callable[[], None] = lambda: None) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the session's to handle
     poll(Pads(float(sys.argv[1])))

@@ -84,6 +84,8 @@ class UsbPad:
         return self._held
 
     def close(self) -> None:
-        self._process.kill()
-        self._reader.join()
-        self._process.communicate()
+        with self._process:  # closes its pipes, and waits for it
+            assert self._process.stdin
+            self._process.stdin.close()  # on Windows, a kill may reach only a launcher
+            self._process.kill()
+            self._reader.join()

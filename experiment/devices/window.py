@@ -107,6 +107,7 @@ class Window:
         self.window.clearBuffer()
 
     def draw(self, picture: Picture) -> None:
+        self.window.clearAutoDraw()  # a calibration that was broken off leaves its help text on
         for stimulus in self._stimuli[picture]:
             stimulus.draw()
 

@@ -106,7 +106,7 @@ def _convert(data: dataset.Dataset, participant: str, events: pd.DataFrame) -> G
             participant=participant,
             n_trials=len(table),
             n_checked=int((table["gaze_in_file"] != "").sum()),
-            problems=table[table["problem"] != ""].fillna("").to_dict("records"),
+            problems=table[table["problem"] != ""].astype(object).fillna("").to_dict("records"),
             tolerance_ms=RT_TOLERANCE_MS,
             validations=validations(recordings),
             figure=save_figure(figure, stage, "gaze", manifest),

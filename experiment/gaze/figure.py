@@ -39,13 +39,7 @@ def gaze_figure(
                 )
         peaks = rows["max_gaze_deg"].clip(upper=reach)
         which.plot(
-            rows["trial_number"],
-            peaks,
-            "xo"[not is_aborted],
-            ms=3,
-            color=color,
-            label=label,
-            clip_on=False,
+            rows["trial_number"], peaks, "xo"[not is_aborted], ms=3, color=color, label=label
         )
     if counts.any():
         where.imshow(counts, cmap="Blues", norm=LogNorm(0.5), extent=(-reach, reach, reach, -reach))
@@ -56,5 +50,5 @@ def gaze_figure(
     which.legend(loc="center right")
     for axes in (when, which):
         axes.axhline(window_deg, color=GREY, linestyle="--", lw=1)
-        axes.set(ylabel="Distance from the dot (°)", ylim=(0, reach))
+        axes.set(ylabel="Distance from the dot (°)", ylim=(0, 1.05 * reach))
     return figure

@@ -51,7 +51,7 @@ EVENTS = {
     "fixation_duration": _column("Measured, from flip to flip; missing if cut short", "s"),
     "cue_duration": _column("Measured, from flip to flip; missing if cut short", "s"),
     "dropped_frames": _column("Refreshes that were missed during the trial"),
-    "onset_uncertain": _column("1 if the scene's first flip was late, which puts the RT in doubt"),
+    "onset_uncertain": _column("1 if the scene's first flip was late or unsynchronised"),
     "early_presses": _column("Presses of a response button before the scene; none counts"),
     "held_at_onset": _column("1 if a response button was down as the scene appeared"),
     "response_resolution": _column("Span within which the press fell, where it is known", "s"),

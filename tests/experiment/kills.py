@@ -1,0 +1,87 @@
+"""Killing a running session at random moments, and resuming it. Also used by a benchmark."""
+
+import multiprocessing
+import random
+from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout, suppress
+
+from tests.experiment.virtual_lab import VirtualLab
+from twodot.experiment.store.roster import Roster
+from twodot.formats.dataset import events_path
+from twodot.formats.trialset import open_trial_set
+
+
+class WatchedLab(VirtualLab):
+    """Tells a witness, outside the dataset, what the participant has seen."""
+
+    def see_scene(self, time):
+        self.witness.send(("scene", self.trial.image))
+        super().see_scene(time)
+
+    def load(self, trial):
+        if self.in_trial:
+            self.witness.send(("finished", self.trial.image))
+        super().load(trial)
+
+
+def _session(folder, participant, witness):
+    lab, trials = WatchedLab(folder), open_trial_set(folder / "set")
+    lab.witness = witness
+    resume = participant in Roster(lab.out).people
+    with (
+        (folder / "printed.txt").open("a", encoding="utf-8") as printed,
+        redirect_stdout(printed),
+        redirect_stderr(printed),
+    ):
+        witness.send(("begun", ""))
+        lab.run(trials, participant, resume=resume)
+    witness.send(("done", ""))
+
+
+def kill_and_resume(folder, kills, seed, within_s):
+    """Run participants on the set in `folder`, with `kills` kills in all. Gives counts."""
+    forking = "forkserver" in multiprocessing.get_all_start_methods()
+    context = multiprocessing.get_context("forkserver" if forking else "spawn")
+    if forking:  # saves importing for each run
+        context.set_forkserver_preload(["tests.experiment.kills"])
+    chance, counts = random.Random(seed), Counter()
+    while counts["kills"] < kills:
+        counts["sessions"] += 1
+        participant, seen, kept = f"{counts['sessions']:02}", [], b""
+        path = events_path(folder / "data", participant)
+        while ("done", "") not in seen:
+            wait_s = chance.uniform(0, within_s) if counts["kills"] < kills else None
+            seen += (told := _run(context, folder, participant, wait_s))
+            counts["kills"] += ("done", "") not in told
+            now = path.read_bytes() if path.exists() else b""
+            counts["rows changed"] += not now.startswith(kept)
+            kept = now[: now.rfind(b"\n") + 1]
+        events = VirtualLab(folder).events(participant).set_index("image")["outcome"]
+        scenes = [image for what, image in seen if what == "scene"]
+        counts["trials"] += len(events)
+        counts["interrupted"] += int((events == "interrupted").sum())
+        counts["scenes repeated"] += len(scenes) - len(set(scenes))
+        counts["finished trials lost"] += sum(
+            events.get(image) != "correct" for what, image in seen if what == "finished"
+        )
+    counts["EDF files missing"] = sum(
+        b"TRIAL_RESULT 0" in edf.read_bytes() and not any(folder.glob(f"data/*/*/{edf.stem}.edf"))
+        for edf in (folder / "host").iterdir()
+    )
+    return counts
+
+
+def _run(context, folder, participant, wait_s):
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=_session, args=(folder, participant, theirs))
+    process.start()
+    theirs.close()
+    told = [ours.recv()]
+    process.join(wait_s)
+    assert not process.exitcode, "the session failed by itself"
+    process.kill()
+    process.join()
+    with ours, suppress(EOFError, BrokenPipeError):
+        while True:
+            told.append(ours.recv())
+    return told

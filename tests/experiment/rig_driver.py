@@ -1,0 +1,87 @@
+"""A real run in a real full-screen window, with the stand-in for pylink's connection.
+
+Arguments: a folder, what is amiss ("nothing", "sync" or "link"), and the command line.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from psychopy import visual
+
+from tests.experiment import standin
+from tests.experiment.window_driver import before, read_frame, xdotool
+from twodot.cli import main
+from twodot.experiment.devices import stations
+from twodot.experiment.devices.refresh import Refresh
+from twodot.experiment.devices.window import Window
+from twodot.experiment.layout import Layout
+from twodot.experiment.station import Picture
+
+folder, amiss = Path(sys.argv[1]), sys.argv[2]
+seen, aim = {"calibration_targets": [], "scenes": []}, []
+host = standin.Host(None, folder / "host", lambda time: aim[-1])
+host.reachable = amiss != "link"
+stations.import_pylink = lambda: standin.Pylink(host)
+open_window, pages = stations.open_window, []
+
+
+def opened(*arguments):
+    host.clock = window = open_window(*arguments)
+    window.paced = True
+    return window
+
+
+def routine(name):
+    xdotool("key", *(["c", "v", "o"] if name == "setup" else ["space"]))
+
+
+def flip(window):
+    if host.report.startswith("calibration"):
+        rows, columns = np.nonzero(read_frame(window)[:, :, 0] < 128)
+        if len(rows) and np.ptp(rows) < 40:
+            seen["calibration_targets"].append([columns.mean(), rows.mean()])
+
+
+def show(window, picture):
+    if picture is Picture.SCENE_WITH_DOTS and len(seen["scenes"]) < len(aim):
+        window.draw(picture)
+        frame = read_frame(window.window)
+        rows, columns = np.nonzero((frame == (255, 0, 0)).all(axis=2))
+        inside = np.nonzero((frame[60:] < 255).any(axis=2))[1]
+        patch = bool((frame[:40, :40] == 0).all() and (frame[41, 41] == 255).all())
+        seen["scenes"].append([columns.mean(), rows.mean(), int(np.ptp(inside)) + 1, patch])
+    elif picture is Picture.SCENE:
+        host.press(6, window.now())
+
+
+def show_text(window, text, footer=""):
+    button = 6 if "LEFT index" in text else 7 if "RIGHT index" in text else 5
+    pages[:] = [button, time.monotonic() + 0.35] if footer else []
+
+
+def wait(window, seconds):
+    if pages and time.monotonic() > pages[1]:
+        host.press(pages[0], window.now(), hold_s=0.01)
+        pages[1] = time.monotonic() + 0.8
+
+
+def load(window, trial):
+    pages.clear()
+    aim.append(Layout.of(trial.size, window._display).to_screen(trial.center))
+
+
+stations.open_window = opened
+host.on_routine = lambda name: pages.clear() or routine(name)
+if amiss != "sync":  # Xvfb's flips never wait
+    stations.measure_refresh = lambda *_, **__: Refresh(np.full(9, 0.01), synchronised=True)
+for name, hook in {"show": show, "show_text": show_text, "wait": wait, "load": load}.items():
+    before(Window, name, hook)
+before(visual.Window, "flip", flip)
+try:
+    main(sys.argv[3:])
+finally:
+    seen["links"] = len(host.links)
+    (folder / "seen.json").write_text(json.dumps(seen), encoding="utf-8")

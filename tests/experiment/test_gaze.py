@@ -1,0 +1,127 @@
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+
+import eyelinkio
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.experiment.test_session import crash
+from tests.experiment.virtual_lab import Act, make_rig
+from tests.sets import make_set
+from twodot import TwodotError
+from twodot.experiment import Demographics, exclude
+from twodot.experiment.gaze import convert_gaze
+from twodot.experiment.gaze.recording import read_recording
+from twodot.formats.dataset import events_path
+
+
+def edf2asc(root):
+    """The stand-in's files already hold the text."""
+    for edf in root.rglob("*.edf"):
+        shutil.copy(edf, edf.with_suffix(".asc"))
+
+
+@pytest.fixture
+def recorded(lab, tmp_path):
+    """Two eyes, over two runs with a crash between; then one eye and the keyboard."""
+    trials = make_set(tmp_path / "set", main=6)
+    acts = {
+        2: Act(gaze=lambda time: [(0, 0), (90 * (time > 0.2), 0)]),
+        3: Act(gaze=lambda time: None if time > 0.1 else (0, 0)),
+        4: Act(at=[(0.2, crash)]),
+    }
+    with pytest.raises(KeyboardInterrupt):
+        lab(acts=acts).run(
+            trials, demographics=Demographics(age=30, sex="other", tracked_eye="both")
+        )
+    resumed = lab(acts={1: Act(gaze=lambda time: (0, 20 * (time > 0.25)))})
+    resumed.run(trials, resume=True)
+    lab(make_rig("keyboard", tracker={"sample_rate_hz": 2000})).run(trials, "02")
+    edf2asc(resumed.out)
+    return resumed
+
+
+def test_gaze_becomes_valid_bids_and_bears_out_the_log(recorded, cli, tmp_path):
+    root = recorded.out
+    exclude(root, "02", reason="tired")
+    code, printed = cli("gaze", root)
+    assert (code, printed.count("0 of 6 trials in doubt")) == (0, 2)
+    table = pd.read_csv(root / "derivatives/twodot-gaze/sub-01/trials.csv", keep_default_na=False)
+    assert table["gaze_in_file"].tolist() == [
+        "held",
+        "fixation_break",
+        "track_loss",
+        "",
+        "held",
+        "held",
+    ]
+
+    stem = root / "sub-01/beh/sub-01_task-twodot_recording-eye2_physio"
+    sidecar = json.loads(stem.with_suffix(".json").read_bytes())
+    gaze = pd.read_csv(stem.with_suffix(".tsv.gz"), sep="\t", names=sidecar["Columns"])
+    assert (sidecar["RecordedEye"], sidecar["AverageCalibrationError"]) == ("right", 0.3)
+    times = sidecar["StartTime"] + np.arange(len(gaze)) / sidecar["SamplingFrequency"]
+    assert gaze["timestamp"].to_numpy() == pytest.approx(1000 * times)
+    onsets = recorded.events()["onset"]
+    assert times[(gaze["x_coordinate"] == 514 + 90).idxmax()] == pytest.approx(
+        onsets[1] + 0.2, abs=0.002
+    )
+    assert times[(gaze["y_coordinate"] == 381 + 20).idxmax()] == pytest.approx(
+        onsets[4] + 0.25, abs=0.002
+    )
+
+    validator = shutil.which("bids-validator-deno", path=sysconfig.get_path("scripts"))
+    offline = os.environ | {"DENO_NO_UPDATE_CHECK": "1", "DENO_DIR": str(tmp_path / "deno")}
+    result = subprocess.run(
+        [validator, "--json", root], capture_output=True, env=offline, check=False
+    )
+    report = json.loads(result.stdout)
+    assert [issue for issue in report["issues"]["issues"] if issue["severity"] == "error"] == []
+    assert (result.returncode, sorted(report["summary"]["subjects"])) == (0, ["01", "02"])
+
+
+def test_a_log_that_the_recording_contradicts_is_shown_up(recorded, page):
+    path = events_path(recorded.out, "01")
+    events = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
+    events.loc[0, "response_time"] = "0.31"
+    events.loc[1, ["outcome", "duration"]] = "timeout", "0.25"
+    events.to_csv(path, sep="\t", index=False)
+    for asc in recorded.out.glob("sourcedata/sub-01/*.asc"):
+        asc.write_bytes(asc.read_bytes().partition(b"TRIALID 6")[0])
+    (report,) = convert_gaze(recorded.out, participant="01")
+    problems = ["RT differs", "fixation differs", "", "", "", "not in any recording"]
+    assert report.trials["problem"].tolist() == problems
+    page.goto(report.page.as_uri())
+    assert page.locator("table").first.locator("tr").count() == 1 + 3
+    assert page.locator("img").evaluate("image => image.naturalWidth") > 0
+
+
+def test_an_edf_file_keeps_its_true_times(shared_data):
+    path = shared_data / "eyelink/edf/eyelinkio_test_raw.edf"
+    ours, theirs = read_recording(path), eyelinkio.read_edf(path)
+    assert (ours.rate_hz, ours.eyes) == (theirs["info"]["sfreq"], {"left"})
+    np.testing.assert_array_equal(ours.samples[:, 1:3].T, theirs["samples"][:2])
+    assert np.diff(ours.samples[:, 0]).max() > 1000  # a pause between recordings
+    assert len(ours.messages) == len(theirs["discrete"]["messages"])
+
+
+def test_real_asc_files(shared_data):
+    buttons = read_recording(shared_data / "eyelink/asc/sideeye_buttons.asc")
+    assert (buttons.eyes, buttons.presses[:2]) == ({"right"}, [(5602990, 7), (5613592, 7)])
+    both = read_recording(shared_data / "eyelink/asc/pymovements_binocular.asc")
+    assert both.samples[0].tolist() == [1408660, 964.3, 541.5, 288, 960.5, 538.8, 305]
+    assert np.isnan(both.samples[:, 1]).any()
+
+
+def test_damaged_files_are_named(shared_data, tmp_path):
+    edf = (shared_data / "eyelink/edf/eyelinkReader_example.edf").read_bytes()
+    (tmp_path / "cut.edf").write_bytes(edf[: len(edf) // 2])
+    with pytest.raises(TwodotError, match=r"cut\.edf can't be read"):
+        read_recording(tmp_path / "cut.edf")
+    (tmp_path / "cut.asc").write_bytes(b"SAMPLES GAZE LEFT RATE 500\n10 1 2 3\n12 1")
+    with pytest.raises(TwodotError, match=r"cut\.asc, line 3"):
+        read_recording(tmp_path / "cut.asc")

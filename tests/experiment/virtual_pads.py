@@ -1,0 +1,52 @@
+"""The real poller, with two of SDL's virtual gamepads that a thread plays. Run as a script.
+
+Arguments: a file for the times between which each step was done, and the steps as JSON.
+"""
+
+import json
+import sys
+import threading
+import time
+from pathlib import Path
+
+
+def main(log, steps):
+    sys.path.insert(0, str(Path(__file__).parents[2] / "experiment" / "devices"))
+    import pad_poller
+
+    sdl2, pads, devices, polls = pad_poller.sdl2, pad_poller.Pads(0.5), [], threading.Semaphore(0)
+
+    def plug():
+        # SDL rests a game controller's triggers, axes 4 and 5, at their low end.
+        index = sdl2.SDL_JoystickAttachVirtual(sdl2.SDL_JOYSTICK_TYPE_GAMECONTROLLER, 6, 4, 0)
+        devices.append(sdl2.SDL_JoystickOpen(index))
+
+    actions = {
+        "plug": plug,
+        "unplug": sdl2.SDL_JoystickDetachVirtual,
+        "button": lambda pad, *rest: sdl2.SDL_JoystickSetVirtualButton(devices[pad], *rest),
+        "axis": lambda pad, *rest: sdl2.SDL_JoystickSetVirtualAxis(devices[pad], *rest),
+    }
+
+    def play():
+        spans = []
+        for pause_s, action, *arguments in steps:
+            while polls.acquire(blocking=False):
+                pass
+            for _ in range(3):  # so that the step before has been seen, however busy the machine
+                polls.acquire()
+            time.sleep(pause_s)
+            before = time.perf_counter()
+            actions[action](*arguments)
+            spans.append((before, time.perf_counter()))
+            log.with_suffix(".new").write_text(json.dumps(spans), encoding="utf-8")
+            log.with_suffix(".new").replace(log)
+
+    plug()
+    plug()
+    threading.Thread(target=play, daemon=True).start()
+    pad_poller.poll(pads, polls.release)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), json.loads(sys.argv[2]))
