@@ -12,6 +12,9 @@ from .candidates import Candidates
 from .layout import Floats
 
 SWEEPS = 4
+# COCO's outlines can be some pixels off, so among equally balanced probes the deeper ones win.
+DEEP_PX = 25
+DEPTH_WEIGHT = 6
 
 _HARMONICS = np.arange(1, 7, dtype=np.float32)
 _EDGE_BINS = np.log(np.geomspace(5, 120, 12, dtype=np.float32))
@@ -47,8 +50,10 @@ def _soft_bins(values: Floats, middles: Floats) -> Floats:
 
 
 def choose_at_random(candidates: Candidates, random: np.random.Generator) -> Choice:
-    same, different = random.choice(np.argwhere(candidates.allowed))
-    return int(same), int(different)
+    """Any allowed pair, the likelier the deeper it lies."""
+    weights = np.exp(-2 * _shallowness(candidates), dtype=float).ravel()
+    chosen = random.choice(weights.size, p=weights / weights.sum())
+    return divmod(int(chosen), len(candidates.allowed))
 
 
 def choose_balanced(slots: Sequence[Candidates]) -> list[Choice]:
@@ -56,20 +61,26 @@ def choose_balanced(slots: Sequence[Candidates]) -> list[Choice]:
     if not slots:
         return []
     described = [describe(slot.offsets, slot.edges_px) for slot in slots]
+    penalties = [DEPTH_WEIGHT * _shallowness(slot) for slot in slots]
     contributions = np.zeros((len(slots), described[0].shape[-1]))
     imbalance = contributions[0].copy()
     choices: list[Choice] = [(0, 0)] * len(slots)
     for _ in range(SWEEPS):
-        for place, (slot, (same, different)) in enumerate(zip(slots, described, strict=True)):
+        for place, (same, different) in enumerate(described):
             imbalance -= contributions[place]
             ahead, behind = same + imbalance, different.astype(float)
             cost = np.square(ahead).sum(axis=1)[:, None] - 2 * ahead @ behind.T
             cost += np.square(behind).sum(axis=1)
-            row, column = divmod(int(np.where(slot.allowed, cost, np.inf).argmin()), len(behind))
+            row, column = divmod(int((cost + penalties[place]).argmin()), len(behind))
             choices[place] = row, column
             contributions[place] = same[row] - different[column]
             imbalance += contributions[place]
     return choices
+
+
+def _shallowness(slot: Candidates) -> Floats:
+    same, different = np.log(np.maximum(DEEP_PX / slot.edges_px[..., 1], 1))
+    return np.where(slot.allowed, same[:, None] + different, np.inf)
 
 
 def most_balanced(contributions: Floats, count: int) -> list[int]:

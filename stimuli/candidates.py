@@ -17,17 +17,23 @@ PER_SIDE = 32
 class Ring(NamedTuple):
     """Pixels at about one distance from the center dot, nearest first."""
 
-    points: Points
+    offsets: Points
     distances: Floats
 
-    def around(self, center: Points) -> "Ring":
-        return Ring(self.points + center.astype(np.int32), self.distances)
+    def within(self, region: Region, center: Points) -> "Ring":
+        return self.only(np.flatnonzero(region.holds(self.offsets, origin=center)))
 
-    def within(self, region: Region) -> "Ring":
-        return self.only(region.holds(self.points))
+    def only(self, rows: Points) -> "Ring":
+        return Ring(self.offsets.T.take(rows, axis=1).T, self.distances.take(rows))
 
-    def only(self, kept: Mask) -> "Ring":
-        return Ring(self.points.compress(kept, axis=0), self.distances[kept])
+    def matching(self, other: "Ring", match_px: float) -> "Ring":
+        if not (self.distances.size and other.distances.size):
+            return self.only(np.arange(0))
+        # The other's distances fall into a few stretches, and a match lies near one of them.
+        breaks = np.flatnonzero(np.diff(other.distances) > 2 * match_px)
+        starts = self.near(other.distances[np.append(0, breaks + 1)], match_px)[0]
+        ends = self.near(other.distances[np.append(breaks, -1)], match_px)[1]
+        return self.only(np.concatenate(list(map(np.arange, starts, ends))))
 
     def near(self, distances: Floats, match_px: float) -> tuple[Points, Points]:
         """For each distance, the start and end of the pixels that match it."""
@@ -49,8 +55,8 @@ class Candidates:
 
 def matched(same: Ring, different: Ring, match_px: float) -> tuple[Ring, Ring]:
     """The pixels of each ring that the other can match in distance."""
-    same = same.only(np.less(*different.near(same.distances, match_px)))
-    return same, different.only(np.less(*same.near(different.distances, match_px)))
+    same = same.matching(different, match_px)
+    return same, different.matching(same, match_px)
 
 
 def draw_candidates(
@@ -67,10 +73,10 @@ def draw_candidates(
         # Each side draws half freely and the other side matches it, so each probe has a partner.
         own, partner = _pairs(same, different, settings.match_px, random)
         other, other_partner = _pairs(different, same, settings.match_px, random)
-        points = np.stack(
-            [same.points[np.append(own, other_partner)], different.points[np.append(partner, other)]]
+        offsets = np.stack(
+            [same.offsets[np.append(own, other_partner)], different.offsets[np.append(partner, other)]]
         )
-        offsets = points - center
+        points = offsets + center
         distances = np.sqrt(np.square(offsets).sum(axis=2))
         edges = np.stack([_edges(layout, *side) for side in zip(objects, points, strict=True)])
         allowed = np.abs(distances[0][:, None] - distances[1]) <= settings.match_px
@@ -86,7 +92,7 @@ def draw_candidates(
 def _pairs(
     ring: Ring, other: Ring, match_px: float, random: np.random.Generator
 ) -> tuple[Points, Points]:
-    chosen = random.integers(len(ring.points), size=PER_SIDE // 2)
+    chosen = random.integers(len(ring.distances), size=PER_SIDE // 2)
     return chosen, random.integers(*other.near(ring.distances[chosen], match_px))
 
 

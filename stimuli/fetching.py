@@ -94,9 +94,13 @@ def fetch_published(
         raise TwodotError(f"{images} is not a folder. Check --images.")
     if earlier := _earlier_set(out):
         lacks_images = earlier.manifest.details["n_missing"] > 0
-        if not lacks_images and (earlier.mask_file or not with_masks):
+        settled = earlier.is_frozen or earlier.fingerprint != earlier.manifest.details["published"]
+        has_masks = earlier.mask_file or not (masks or annotations if settled else with_masks)
+        if has_masks and (not lacks_images or (settled and skip_missing)):
             return earlier
-        if earlier.is_frozen or earlier.fingerprint != earlier.manifest.details["published"]:
+        if earlier.mask_file and not with_masks:
+            raise TwodotError(f"{out} has masks. To complete it, give --annotations again.")
+        if settled:
             raise TwodotError(f"{out} has been run or changed, so it stays. Choose a new folder.")
 
     tables = [_fetch_pinned(AUTHORS_HOST, table, mirror) for table in TABLES]

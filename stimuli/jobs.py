@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from twodot.errors import TwodotError
+from twodot.files import sha256
 from twodot.formats.coco import CocoImage
-from twodot.formats.masks import Size
 from twodot.settings.placement import PlacementSettings
 
 from .layout import Layout, Thing, things_of
@@ -19,12 +19,13 @@ from .trial_rows import Row, Trial, trial_rows
 class Qualified:
     things: list[Thing]
     sites: list[Site]
+    sha256: str
 
 
 def search_image(
     source: Path,
     image: CocoImage,
-    size: Size,
+    photo: Photo,
     settings: PlacementSettings,
     seed: int,
     centers: int | None,
@@ -33,15 +34,16 @@ def search_image(
     if len(image.objects) < 2:
         return Rule.TWO_OBJECTS
     try:
-        layout = Layout(things_of(image, size), size)
+        layout = Layout(things_of(image, photo.size), photo.size)
     except TwodotError as error:
         raise TwodotError(f"{source}: {error}") from error
     random = image_random(seed, image.id)
     if centers:
         sites = find_training_sites(layout, settings, random, centers)
-        return sites if isinstance(sites, Rule) else Qualified(layout.things, sites)
-    site = find_site(layout, settings, random)
-    return site if isinstance(site, Rule) else Qualified(layout.things, [site])
+    else:
+        site = find_site(layout, settings, random)
+        sites = site if isinstance(site, Rule) else [site]
+    return sites if isinstance(sites, Rule) else Qualified(layout.things, sites, sha256(photo.path))
 
 
 def finish_image(

@@ -11,6 +11,7 @@ from pycocotools import mask as coco_mask
 
 from twodot.formats.coco import CocoImage, id_order
 from twodot.formats.masks import Mask, Rle, Size, decode, object_rle
+from twodot.geometry import Point
 
 Points = NDArray[np.integer]  # (n, 2): x, y
 Floats = NDArray[np.floating]
@@ -36,12 +37,13 @@ class Region:
     pixels: Mask
     corner: tuple[int, int]
 
-    def holds(self, points: Points) -> Mask:
-        x, y = points[:, 0] - self.corner[0], points[:, 1] - self.corner[1]
-        width, height = self.pixels.shape
-        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-        inside[inside] = self.pixels[x[inside], y[inside]]
-        return inside
+    def holds(self, points: Points, origin: Points | Point = (0, 0)) -> Mask:
+        left, top = (int(self.corner[axis] - origin[axis] - 1) for axis in (0, 1))
+        # A point outside the box lands on its empty frame.
+        width, height = self._framed.shape
+        x = np.minimum(np.maximum(points[:, 0] - left, 0), width - 1)
+        y = np.minimum(np.maximum(points[:, 1] - top, 0), height - 1)
+        return self._framed.take(x * height + y)
 
     @cached_property
     def _framed(self) -> Mask:
@@ -80,19 +82,21 @@ class Region:
         """The pixels whose `edge_distance` is at least the margin."""
         reach = math.ceil(margin_px) - 1
         width, height = self.pixels.shape
-        padded = np.zeros((width + 2 * reach, height + 2 * reach), bool)
-        padded[reach : reach + width, reach : reach + height] = self.pixels
-        # A disc is a row of columns that grow taller towards its middle.
-        column, half_height = padded[:, reach : reach + height].copy(), 0
-        kept = np.ones_like(self.pixels)
+        padded = np.zeros((width + 2 * reach, height + reach), bool)
+        padded[reach : reach + width, :height] = self.pixels
+        # A disc is a row of columns that grow taller towards its middle. Shifting the flat array
+        # is fastest, and the empty strip after each column keeps them apart.
+        flat, stride = padded.ravel(), height + reach
+        column, half_height = flat.copy(), 0
+        kept = np.ones(width * stride, bool)
         for dx in range(reach, -1, -1):
             while dx**2 + (half_height + 1) ** 2 < margin_px**2:
                 half_height += 1
-                for top in (reach - half_height, reach + half_height):
-                    column &= padded[:, top : top + height]
+                column[half_height:] &= flat[:-half_height]
+                column[:-half_height] &= flat[half_height:]
             for left in {reach - dx, reach + dx}:
-                kept &= column[left : left + width]
-        return Region(kept, self.corner)
+                kept &= column[left * stride :][: kept.size]
+        return Region(kept.reshape(width, stride)[:, :height], self.corner)
 
 
 class Layout:
@@ -100,7 +104,7 @@ class Layout:
 
     def __init__(self, things: list[Thing], size: Size) -> None:
         self.things, self.size = things, size
-        boxes = np.array([coco_mask.toBbox(thing.rle) for thing in things], int).reshape(-1, 4)
+        boxes = np.reshape(coco_mask.toBbox([thing.rle for thing in things]), (-1, 4)).astype(int)
         self.low = boxes[:, :2]
         self.high = self.low + boxes[:, 2:]  # exclusive
         filled = (self.high > self.low).all(axis=1)
@@ -108,33 +112,28 @@ class Layout:
         self._whole: dict[int, Region] = {}
         self._alone: dict[int, Region] = {}
 
-    def _box(self, index: int) -> tuple[slice, slice]:
-        (left, top), (right, bottom) = self.low[index], self.high[index]
-        return slice(left, right), slice(top, bottom)
-
     def whole(self, index: int) -> Region:
         if index not in self._whole:
-            pixels = decode(self.things[index].rle).T[self._box(index)].copy()
+            pixels = decode(self.things[index].rle).T[_box(self.low[index], self.high[index])].copy()
             self._whole[index] = Region(pixels, tuple(self.low[index].tolist()))
         return self._whole[index]
 
     def alone(self, index: int) -> Region:
         """The object's pixels that no other mask or crowd claims."""
         if index not in self._alone:
-            region = self.whole(index)
-            if (taken := self._contested[self._box(index)] & region.pixels).any():
-                region = Region(region.pixels ^ taken, region.corner)
-            self._alone[index] = region
+            whole = self.whole(index)
+            taken = np.zeros_like(whole.pixels)
+            low, high = np.maximum(self.low, self.low[index]), np.minimum(self.high, self.high[index])
+            for other in np.flatnonzero((low < high).all(axis=1)).tolist():
+                if other != index:
+                    here, there = (
+                        _box(low[other] - self.low[i], high[other] - self.low[i])
+                        for i in (index, other)
+                    )
+                    taken[here] |= self.whole(other).pixels[there]
+            taken &= whole.pixels
+            self._alone[index] = Region(whole.pixels ^ taken, whole.corner) if taken.any() else whole
         return self._alone[index]
-
-    @cached_property
-    def _contested(self) -> Mask:
-        once, twice = np.zeros(self.size, bool), np.zeros(self.size, bool)
-        for index in range(len(self.things)):
-            box, pixels = self._box(index), self.whole(index).pixels
-            twice[box] |= once[box] & pixels
-            once[box] |= pixels
-        return twice
 
     def room(self, index: int, margin_px: float, *, roomy: bool) -> Region:
         """Where a dot may lie. If `roomy`, it keeps the margin from other masks too."""
@@ -159,3 +158,7 @@ class Layout:
         points = points[((points >= self.low[second] - 1) & (points <= self.high[second])).all(1)]
         neighbours = points[:, None] + np.argwhere(np.ones((3, 3))) - 1
         return bool(self.whole(second).holds(neighbours.reshape(-1, 2)).any())
+
+
+def _box(low: Points, high: Points) -> tuple[slice, slice]:
+    return slice(low[0], high[0]), slice(low[1], high[1])

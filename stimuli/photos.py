@@ -108,13 +108,24 @@ def stored_names(photos: dict[str, Photo]) -> dict[str, str]:
 
 def store(photo: Photo, target: Path) -> None:
     """Copy a plain file byte for byte; save any other as the PNG that its masks fit."""
-    picture = load_rgb(photo.path)  # even for a copy: a file that is cut short must show now
-    if photo.is_copied():
+    if photo.is_copied() and _is_whole(photo.path):
         shutil.copyfile(photo.path, target)
         return
+    picture = load_rgb(photo.path)  # this names a file that is not whole
     if photo.ignore_rotation:
         with Image.open(photo.path) as image:
             picture = image.convert("RGB")
     picture = picture.resize(photo.size, Image.Resampling.LANCZOS)
     picture.info.clear()  # a rotation or CMYK profile no longer applies
     picture.save(target, "PNG", compress_level=3)
+
+
+def _is_whole(path: Path) -> bool:
+    """Decode at the smallest size, which is quick and still reads a JPEG to its end."""
+    try:
+        with Image.open(path) as image:
+            image.draft("L", (1, 1))
+            image.load()
+    except (OSError, ValueError, SyntaxError):
+        return False
+    return True

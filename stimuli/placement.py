@@ -19,18 +19,18 @@ from twodot.settings.placement import PlacementSettings
 from twodot.tables import write_table
 
 from .balance import Choice, choose_at_random, choose_balanced
-from .jobs import Qualified, finish_image, search_image
+from .jobs import Qualified, finish_image
 from .phases import practice_count
-from .photos import Photo, Problem, inspect, locate, stored_names
+from .photos import stored_names
 from .report import write_report
 from .rules import Rule
+from .screening import Screening
 from .search import image_random
 from .set_files import REMOVED, SetImage, write_credits, write_masks, write_trials
 from .trial_rows import Trial, site_trials
 from .workers import map_images
 
 IMAGES_A_WORKER = 400  # below this, starting a process takes longer than it saves
-TRAINING_ROUND = 2048  # images searched between checks of whether there are enough trials
 
 
 def place(
@@ -62,9 +62,10 @@ def place(
         warn(f"{annotations}: {coco.without_mask} annotation(s) have no mask, and are ignored.")
     workers = workers or max(min(joblib.cpu_count(), len(coco.images) // IMAGES_A_WORKER), 1)
 
-    removed: dict[str, Rule] = {}
-    photos = _check_photos(coco, images, settings, exclude, skip_missing, workers, removed)
-    qualified = _search(coco, photos, settings, seed, training, workers, removed)
+    screening = Screening(coco, settings, workers)
+    photos = screening.check_photos(images, skip_missing=skip_missing)
+    qualified = screening.search(photos, seed=seed, training=training, exclude=exclude)
+    removed = screening.removed
     counts = Counter(removed.values())
     tally = {rule.value: counts[rule] for rule in Rule if counts[rule]}
     if not qualified:
@@ -87,6 +88,7 @@ def place(
             held.get(name) or photo.path.relative_to(images).as_posix(),
             photo.size,
             qualified[name].things,
+            qualified[name].sha256,
         )
         for name, photo in photos.items()
     }
@@ -116,88 +118,12 @@ def place(
         write_masks(stage, kept)
         write_credits(stage, kept)
         _write_removed(stage / REMOVED, coco, removed)
-        _warn_of_copies(targets)
         if report:
             folder = images if training else stage / trialset.IMAGES
             write_report(TrialSet(stage, manifest, table, folder, stage / trialset.MASKS))
+    if not training:
+        _warn_of_copies(kept)
     return trialset.open_trial_set(out)
-
-
-def _check_photos(
-    coco: Coco,
-    folder: Path,
-    settings: PlacementSettings,
-    exclude: Sequence[TrialSet],
-    skip_missing: bool,
-    workers: int,
-    removed: dict[str, Rule],
-) -> dict[str, Photo]:
-    """Look at every file before the long search. What is left out is noted in `removed`."""
-    located = locate(coco.images.values(), folder)
-    paths = {name: path for name, path in located.items() if path}
-    missing = sorted(located.keys() - paths.keys(), key=id_order)
-    if missing:
-        names = name_some(coco.images[name].file_name for name in missing)
-        problem = f"{len(missing)} of {len(located)} images are not in {folder}: {names}."
-        if not paths:
-            raise TwodotError(f"{problem} Check the folder.")
-        _stop_or_warn(problem, "Add them", skip_missing)
-        removed |= dict.fromkeys(missing, Rule.MISSING)
-    for other in exclude:
-        removed |= dict.fromkeys(trialset.find_shared(paths, other.image_files()), Rule.EXCLUDED)
-
-    wanted = [coco.images[name] for name in sorted(paths.keys() - removed.keys(), key=id_order)]
-    jobs = [(paths[image.id], (image.width, image.height), settings) for image in wanted]
-    results = map_images(inspect, jobs, "Checking images", workers)
-    checked = {image.id: result for image, result in zip(wanted, results, strict=True)}
-    problems = {name: result for name, result in checked.items() if isinstance(result, Problem)}
-    removed |= {name: problem.rule for name, problem in problems.items()}
-    if faulty := [p.message for p in problems.values() if p.rule is Rule.UNUSABLE]:
-        problem = f"{len(faulty)} image(s) in {folder} don't fit {coco.path}: {name_some(faulty)}."
-        _stop_or_warn(problem, "Use the files that were annotated", skip_missing)
-    if unsure := [p.message for p in problems.values() if p.rule is Rule.ROTATION]:
-        warn(
-            f"Left out {name_some(unsure)}: the size doesn't tell whether the masks follow the "
-            'EXIF rotation. Under [placement], set exif_rotation = "apply" or "ignore".'
-        )
-    return {name: result for name, result in checked.items() if isinstance(result, Photo)}
-
-
-def _stop_or_warn(problem: str, cure: str, skip_missing: bool) -> None:
-    if not skip_missing:
-        raise TwodotError(f"{problem} {cure}, or go on without them with --skip-missing.")
-    warn(f"{problem} Going on without them.")
-
-
-def _search(
-    coco: Coco,
-    photos: dict[str, Photo],
-    settings: PlacementSettings,
-    seed: int,
-    training: bool,
-    workers: int,
-    removed: dict[str, Rule],
-) -> dict[str, Qualified]:
-    """The images that qualify, in a random order that follows from the seed and their ids."""
-    order = list(photos)
-    image_random(seed, "order").shuffle(order)
-    centers = settings.training_centers if training else None
-    lacking = -(-settings.training_trials // len(CELLS)) if training else len(order)
-    step = TRAINING_ROUND if training else max(len(order), 1)
-    qualified = {}
-    for start in range(0, len(order), step):
-        names = order[start : start + step] if lacking else []
-        jobs = [(coco.path, coco.images[n], photos[n].size, settings, seed, centers) for n in names]
-        label = f"Placing dots ({lacking * len(CELLS):,} trials to go)" if training else "Placing dots"
-        results = map_images(search_image, jobs, label, workers) if jobs else []
-        for name, result in zip(names, results, strict=True):
-            if isinstance(result, Rule):
-                removed[name] = result
-            elif lacking:
-                qualified[name] = Qualified(result.things, result.sites[:lacking])
-                lacking -= len(qualified[name].sites)
-    removed |= dict.fromkeys(photos.keys() - qualified.keys() - removed.keys(), Rule.NOT_NEEDED)
-    return qualified
 
 
 def _choose_probes(
@@ -231,11 +157,11 @@ def _write_removed(path: Path, coco: Coco, removed: dict[str, Rule]) -> None:
     write_table(path, pd.DataFrame(rows, columns=["image", "file", "rule"]))
 
 
-def _warn_of_copies(files: dict[str, Path]) -> None:
+def _warn_of_copies(images: dict[str, SetImage]) -> None:
     by_content: dict[str, list[str]] = {}
-    for name, path in files.items():
-        by_content.setdefault(sha256(path), []).append(name)
-    if copies := [name_some(names).replace(", ", " = ") for names in by_content.values() if names[1:]]:
+    for name, image in images.items():
+        by_content.setdefault(image.sha256, []).append(name)
+    if copies := [f"{ids[0]} = {ids[1]}" for ids in by_content.values() if len(ids) > 1]:
         warn(
             f"Some image ids have the same picture: {name_some(copies)}. A participant would see "
             "it more than once: reject the repeats in `twodot review`."

@@ -6,7 +6,6 @@ from enum import StrEnum
 class Rule(StrEnum):
     """In the order applied. An image counts under the first that it fails."""
 
-    EXCLUDED = "It is in an excluded set"
     MISSING = "Its file is missing"
     UNUSABLE = "Its file is unreadable, or not of the annotated size"
     ROTATION = "Its size doesn't tell whether the masks follow its EXIF rotation"
@@ -15,4 +14,5 @@ class Rule(StrEnum):
     OVERLAP = "No second object overlaps the first"
     SAME = "The first object has no room for a close and a far probe"
     DIFFERENT = "No second object has room for both probes at matched distances"
+    EXCLUDED = "It is in an excluded set"
     NOT_NEEDED = "There were enough training trials without it"

@@ -8,11 +8,12 @@ import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from twodot.formats.masks import Mask
 from twodot.geometry import Point
 from twodot.settings.placement import PlacementSettings
 
@@ -37,6 +38,12 @@ class Site:
     candidates: tuple[Candidates, ...]  # close, far
 
 
+class _Fit(NamedTuple):
+    center: Points
+    first: int
+    seconds: dict[int, list[tuple[Ring, Ring]]]  # same and different pixels, at each distance
+
+
 def image_random(seed: int, *keys: object) -> np.random.Generator:
     """Random numbers that depend on nothing but the seed and the keys."""
     return np.random.default_rng(int.from_bytes(hashlib.sha256(repr((seed, keys)).encode()).digest()))
@@ -55,12 +62,14 @@ def find_site(
             return np.asarray(found[(found[:, :2] == only).all(axis=1)])
         return found if nearest else random.permutation(found)
 
+    search = _Search(layout, settings, roomy=False)
+    if not (fit := next(search.fits(tried := centers(search)), None)):
+        return search.failed_rule(tried)
     # Another mask's edge looks like an edge too, so keep the margin from it wherever that works.
-    for roomy in (True, False):
-        search = _Search(layout, settings, roomy)
-        if site := next(search.sites(tried := centers(search), random), None):
-            return site
-    return search.failed_rule(tried)
+    if any(layout.alone(index) is not layout.whole(index) for index in search.examined):
+        roomy = _Search(layout, settings, roomy=True)
+        fit = next(roomy.fits(centers(roomy)), fit)
+    return _site(layout, fit, settings, random)
 
 
 def find_training_sites(
@@ -71,28 +80,46 @@ def find_training_sites(
         return Rule.TWO_OBJECTS
     search = _Search(layout, settings, roomy=True)
     centers = search.sampled_centers(random)
-    sites = []
-    for site in search.sites(centers, random):
-        sites.append(site)
-        if len(sites) == count:
-            break
-    return sites or search.failed_rule(centers)
+    fits = list(islice(search.fits(centers), count))
+    return [_site(layout, fit, settings, random) for fit in fits] or search.failed_rule(centers)
+
+
+def _site(
+    layout: Layout, fit: _Fit, settings: PlacementSettings, random: np.random.Generator
+) -> Site:
+    """Choose the second object, the likelier the more room it gives, and sample the probes."""
+    spaces = np.array([_space(rings) for rings in fit.seconds.values()])
+    second = int(random.choice(list(fit.seconds), p=spaces / spaces.sum()))
+    candidates = draw_candidates(
+        layout, (fit.first, second), fit.center, fit.seconds[second], settings, random
+    )
+    return Site((int(fit.center[0]), int(fit.center[1])), fit.first, second, candidates)
+
+
+def _space(rings: list[tuple[Ring, Ring]]) -> int:
+    return min(len(side.distances) for pair in rings for side in pair)
 
 
 class _Search:
     def __init__(self, layout: Layout, settings: PlacementSettings, roomy: bool) -> None:
-        self.layout, self.settings = layout, settings
-        margin, tolerance = settings.edge_margin_px, settings.tolerance_px
-        self.room = cache(lambda index: layout.room(index, margin, roomy=roomy))
+        self.layout, self.settings, self.roomy = layout, settings, roomy
+        self.examined: dict[int, Region] = {}
+        tolerance = settings.tolerance_px
         self.partners = cache(layout.overlapping)
         self.limits = [(d - tolerance, d + tolerance) for d in (settings.close_px, settings.far_px)]
         steps = int(np.ceil(2 * tolerance / STEP_PX)) + 1
         self.radii = np.array([np.linspace(low, high, steps) for low, high in self.limits])
 
+    def room(self, index: int) -> Region:
+        if index not in self.examined:
+            margin = self.settings.edge_margin_px
+            self.examined[index] = self.layout.room(index, margin, roomy=self.roomy)
+        return self.examined[index]
+
     def middle_centers(self) -> Centers:
         """Each pixel near the middle that has room for a dot, nearest first."""
         middle, within = np.array(self.layout.size) // 2, self.settings.center_within_px
-        points = middle + _ring(0, within).points
+        points = middle + _ring(0, within).offsets
         near = ((self.layout.low <= middle + within) & (self.layout.high > middle - within)).all(1)
         owner = np.full(len(points), -1)
         for index in self.layout.objects:
@@ -110,20 +137,15 @@ class _Search:
             samples.append(np.column_stack([points, np.full(len(points), index)]))
         return random.permutation(np.concatenate(samples))
 
-    def sites(self, centers: Centers, random: np.random.Generator) -> Iterator[Site]:
+    def fits(self, centers: Centers) -> Iterator[_Fit]:
         """The centers that work, in their order, and not crowded together."""
-        found: list[Site] = []
-
-        def shortfall(center: Points, first: int) -> float:
+        left = _Untried(centers)
+        for center, first in left:
             short, seconds = self._shortfall(center, first)
-            if seconds and (site := self._site(center, first, seconds, random)):
-                found.append(site)
-                return TRAINING_SPACING_PX
-            return short
-
-        for _ in _walk(centers, shortfall):
-            if found:
-                yield found.pop()
+            if seconds and (fit := self._fit(center, first, seconds)).seconds:
+                yield fit
+                short = TRAINING_SPACING_PX
+            left.drop_within(short)
 
     def failed_rule(self, centers: Centers) -> Rule:
         if not len(centers):
@@ -131,13 +153,14 @@ class _Search:
         paired = [index for index in np.unique(centers[:, 2]).tolist() if self.partners(index)]
         if not paired:
             return Rule.OVERLAP
-
-        def shortfall(center: Points, first: int) -> float:
+        left = _Untried(centers[np.isin(centers[:, 2], paired)])
+        for center, first in left:
             near, far = _spans(self.room(first), center)
-            return max(np.maximum(near - high, low - far).min() for low, high in self.limits)
-
-        shortfalls = _walk(centers[np.isin(centers[:, 2], paired)], shortfall)
-        return Rule.DIFFERENT if any(short <= 0 for short in shortfalls) else Rule.SAME
+            short = max(np.maximum(near - high, low - far).min() for low, high in self.limits)
+            if short <= 0:
+                return Rule.DIFFERENT
+            left.drop_within(short)
+        return Rule.SAME
 
     def _shortfall(self, center: Points, first: int) -> tuple[float, list[int]]:
         """How far the center must move at least, and the second objects that may work here."""
@@ -169,39 +192,35 @@ class _Search:
         gaps: Floats = np.minimum(self.radii - reached[after], starts[after] - self.radii)
         return np.maximum(gaps, 0)
 
-    def _site(
-        self, center: Points, first: int, seconds: list[int], random: np.random.Generator
-    ) -> Site | None:
+    def _fit(self, center: Points, first: int, seconds: list[int]) -> _Fit:
         """The exact check, pixel by pixel."""
-        rings = [_ring(low, high).around(center) for low, high in self.limits]
-        same = [ring.within(self.room(first)) for ring in rings]
-        options = {}
-        for second in seconds:
-            pairs = [
-                matched(own, ring.within(self.room(second)), self.settings.match_px)
+        rings = [_ring(low, high) for low, high in self.limits]
+        same = [ring.within(self.room(first), center) for ring in rings]
+        tried = {
+            second: [
+                matched(own, ring.within(self.room(second), center), self.settings.match_px)
                 for own, ring in zip(same, rings, strict=True)
             ]
-            if space := min(len(side.points) for pair in pairs for side in pair):
-                options[second] = space, pairs
-        if not options:
-            return None
-        spaces = np.array([space for space, _ in options.values()])
-        second = int(random.choice(list(options), p=spaces / spaces.sum()))
-        candidates = draw_candidates(
-            self.layout, (first, second), center, options[second][1], self.settings, random
-        )
-        return Site((int(center[0]), int(center[1])), first, second, candidates)
+            for second in seconds
+        }
+        return _Fit(center, first, {key: pairs for key, pairs in tried.items() if _space(pairs)})
 
 
-def _walk(centers: Centers, shortfall: Callable[[Points, int], float]) -> Iterator[float]:
-    """Measure centers in order, skipping those that an earlier shortfall rules out."""
-    x, y, owner = centers.T
-    while x.size:
-        short = shortfall(np.array([x[0], y[0]]), int(owner[0]))
-        yield short
-        reach = max(short - 1e-6, 0.5)  # at least this center goes, whatever the rounding
-        left: Mask = (owner != owner[0]) | ((x - x[0]) ** 2 + (y - y[0]) ** 2 >= reach**2)
-        x, y, owner = x[left], y[left], owner[left]
+class _Untried:
+    """Center dots in order. Each one tried must be dropped, with any that it rules out."""
+
+    def __init__(self, centers: Centers) -> None:
+        self.x, self.y, self.owner = centers.T
+
+    def __iter__(self) -> Iterator[tuple[Points, int]]:
+        while self.x.size:
+            yield np.array([self.x[0], self.y[0]]), int(self.owner[0])
+
+    def drop_within(self, shortfall_px: float) -> None:
+        x, y, owner = self.x, self.y, self.owner
+        reach = max(shortfall_px - 1e-6, 0.5)  # at least this center, whatever the rounding
+        kept = (owner != owner[0]) | ((x - x[0]) ** 2 + (y - y[0]) ** 2 >= reach**2)
+        self.x, self.y, self.owner = x[kept], y[kept], owner[kept]
 
 
 def _spans(region: Region, center: Points) -> tuple[Floats, Floats]:

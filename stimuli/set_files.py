@@ -25,6 +25,7 @@ class SetImage(NamedTuple):
     file: str
     size: Size
     things: list[Thing]
+    sha256: str  # of the original file
 
 
 def write_trials(path: Path, rows: list[Row] | pd.DataFrame) -> None:
@@ -44,6 +45,7 @@ def write_credits(folder: Path, images: Mapping[str, SetImage]) -> None:
             "source_file": image.source.file_name,
             "source_width_px": image.source.width,
             "source_height_px": image.source.height,
+            "source_sha256": image.sha256,
         }
         for name, image in images.items()
     ]

@@ -75,6 +75,8 @@ def _draw(random: np.random.Generator) -> tuple[Image.Image, list[Thing]]:
     while True:
         shapes = clutter + _main_shapes(random, lookalike)
         things = _visible(shapes)
+        if coco_mask.area(things[-2].rle) > 0.97 * np.count_nonzero(shapes[-2].cover >= 0.5):
+            continue  # the front one hides too little of the other
         site = find_site(Layout(things, (WIDTH_PX, HEIGHT_PX)), PlacementSettings(), random)
         if isinstance(site, Site):
             break

@@ -42,6 +42,7 @@ class _Annotation(msgspec.Struct, gc=False):
     iscrowd: bool | list[bool] | None = None
     is_crowd: bool | list[bool] | None = None
     caption: str | None = None
+    segments_info: msgspec.Raw = msgspec.Raw()
 
 
 class _Named(msgspec.Struct):
@@ -119,13 +120,19 @@ def read_coco(path: Path) -> Coco:
         ids.append(str(entry.id))
         image.objects.append(CocoObject(ids[-1], category, crowd, segmentation))
     if not ids:
-        captions = any(entry.caption for entry in content.annotations)
-        holds = "captions" if captions else "only boxes" if content.annotations else "no objects"
-        raise TwodotError(f"{path} holds {holds}, and no masks. {_NEEDED}")
+        raise TwodotError(f"{path} holds {_instead_of_masks(content.annotations)}. {_NEEDED}")
     if len(set(ids)) < len(ids):
         _refuse_repeats(path, "annotation", list(ids))
     synthetic = isinstance(content.info, dict) and content.info.get("synthetic") is True
     return Coco(path, images, synthetic, len(content.annotations) - len(ids))
+
+
+def _instead_of_masks(annotations: list[_Annotation]) -> str:
+    if not annotations:
+        return "no annotations"
+    if annotations[0].caption:
+        return "captions, not masks"
+    return "panoptic segments" if annotations[0].segments_info else "only boxes, no masks"
 
 
 def _parse(path: Path) -> _File:

@@ -56,9 +56,10 @@ def _from_polygons(parts: list[Any], image: CocoImage, size: Size) -> Rle:
         if len(part) < 6:  # it has no area, and pycocotools would take it for a box
             continue
         points = np.array(part, float).reshape(-1, 2)
-        if not np.abs(points).max() <= 2 * MAX_SIDE_PX:
+        if not (extent := np.abs(points).max()) <= 2 * MAX_SIDE_PX:
             raise ValueError("a polygon has a point far outside the image")
-        if len(points) > 1000 and np.abs(np.diff(points, axis=0)).sum() > MAX_OUTLINE_PX:
+        might_be_long = 4 * extent * len(points) > MAX_OUTLINE_PX
+        if might_be_long and np.abs(np.diff(points, axis=0)).sum() > MAX_OUTLINE_PX:
             raise ValueError(f"a polygon's outline is over {MAX_OUTLINE_PX} px long")
         if size != (image.width, image.height):
             part = (points * (width / image.width, height / image.height)).ravel().tolist()

@@ -1,6 +1,7 @@
 """The trial set: images, masks, and where the dots lie."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -118,8 +119,38 @@ class TrialSet:
         return decode(self.segmentations[annotation])
 
     def shared_images(self, other: "TrialSet") -> list[str]:
-        """This set's images that the other holds too: under one id and name, or byte for byte."""
-        return find_shared(self.image_files(), other.image_files())
+        """This set's images that the other holds too."""
+        files, hashes = self.image_files(), self._source_hashes
+        return [i for i, path in files.items() if other.holds_image(i, path, hashes.get(i))]
+
+    def holds_image(self, image: str, file: Path, digest: str | None) -> bool:
+        """Whether the set has a picture with this SHA-256, or under this id and file name."""
+        if digest in self._known_hashes:
+            return True
+        if image not in self._images.index:
+            return False
+        # A copy may have a safer name and another format, and LVIS prefixes COCO's names.
+        stems = (Path(str(self._images.at[image, "file"])).stem, file.stem)
+        short, long = sorted((re.sub(r"[\W_]", "", stem).casefold() for stem in stems), key=len)
+        return short in long
+
+    @cached_property
+    def _source_hashes(self) -> dict[str, str]:
+        """Of each image's original file, as far as it is known."""
+        hashes: dict[str, str] = {}
+        if (self.source / CREDITS).is_file():
+            credits = read_table(self.source / CREDITS, ("image", "source_sha256"))
+            if "image" in credits and "source_sha256" in credits:
+                hashes = dict(zip(credits.cells["image"], credits.cells["source_sha256"], strict=True))
+        return {
+            image: hashes.get(image) or sha256(path)
+            for image, path in self.image_files().items()
+            if hashes.get(image) or (self.image_folder and path.is_file())
+        }
+
+    @cached_property
+    def _known_hashes(self) -> frozenset[str]:
+        return frozenset(self._source_hashes.values())
 
     def image_files(self) -> dict[str, Path]:
         """Each image's file, by id; only its name if the images' folder is unknown."""
@@ -138,6 +169,10 @@ class TrialSet:
         """
         if not self.source.is_dir():  # the authors' table, which twodot never writes
             return
+        whole = open_trial_set(self.source)  # with any trials that were skipped
+        in_use = whole.trials[whole.trials["trial"].isin(self.trials["trial"])]
+        if replace(whole, trials=in_use).fingerprint != self.fingerprint:
+            raise TwodotError(f"{self.source} has just been changed. End its review, and run again.")
         hashes = {image: sha256(path) for image, path in self.image_files().items()}
         record = read_json(self.source / FROZEN) if self.is_frozen else {}
         seen = record.get("images", {})
@@ -148,9 +183,9 @@ class TrialSet:
                 "Restore the image(s)."
             )
         if hashes.keys() - seen.keys():
-            whole = open_trial_set(self.source).fingerprint  # with any trials that were skipped
+            record = {"fingerprint": whole.fingerprint, "images": seen | hashes}
             try:
-                write_json(self.source / FROZEN, {"fingerprint": whole, "images": seen | hashes})
+                write_json(self.source / FROZEN, record)
             except OSError as error:
                 warn(f"{self.source} can't be marked as seen ({error.strerror}). Don't change it.")
 
@@ -171,25 +206,6 @@ class TrialSet:
         warn(f"{problem} Going on without them.")
         kept = self.trials[~self.trials["image"].isin(missing)]
         return replace(self, trials=kept.reset_index(drop=True))
-
-
-def find_shared(files: dict[str, Path], others: dict[str, Path]) -> list[str]:
-    """The ids among `files` whose image is among `others` too."""
-    sizes, other_sizes = (
-        {path: path.stat().st_size for path in group.values() if path.is_file()}
-        for group in (files, others)
-    )
-    common = set(sizes.values()) & set(other_sizes.values())  # only these are worth hashing
-    hashes = {sha256(path) for path, size in other_sizes.items() if size in common}
-
-    def is_shared(image: str, path: Path) -> bool:
-        if image in others:  # LVIS puts a prefix before COCO's names
-            short, long = sorted((path.stem, others[image].stem), key=len)
-            if long.endswith(short):
-                return True
-        return sizes.get(path) in common and sha256(path) in hashes
-
-    return [image for image, path in files.items() if is_shared(image, path)]
 
 
 def open_trial_set(

@@ -1,0 +1,195 @@
+import json
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+
+from tests.stimuli import samples
+from tests.stimuli.checks import check_set, depth, load
+from twodot import TwodotError
+from twodot.formats.trialset import open_trial_set
+from twodot.settings.placement import PlacementSettings
+from twodot.stimuli import draw_scenes, place
+from twodot.stimuli.phases import practice_count
+from twodot.stimuli.shortcuts import probe_cues, shortcut_test
+
+RULES = PlacementSettings()
+
+
+@pytest.fixture(scope="module")
+def coco(shared_data):
+    return shared_data / "coco" / "instances.json"
+
+
+def place_coco(coco, out, annotations=None, **options):
+    options = {"report": False} | options
+    return place(annotations or coco, images=coco.parent / "images", out=out, **options)
+
+
+@pytest.fixture(scope="module")
+def coco_set(coco, tmp_path_factory):
+    return place_coco(coco, tmp_path_factory.mktemp("coco"), workers=1, report=True)
+
+
+def test_every_dot_on_coco_obeys_the_rules(coco, coco_set):
+    assert coco_set.trials["image"].nunique() == 110
+    check_set(coco_set.source, coco, RULES)
+
+
+def test_workers_and_the_order_of_annotations_have_no_effect(coco, coco_set, tmp_path):
+    content = json.loads(coco.read_bytes())
+    for key in ("images", "annotations", "categories"):
+        random.Random(1).shuffle(content[key])
+    (shuffled := tmp_path / "shuffled.json").write_text(json.dumps(content), encoding="utf-8")
+    again = place_coco(coco, tmp_path / "set", shuffled, workers=2)
+    for name in ("trials.csv", "masks.json", "images.csv", "removed.csv"):
+        assert (again.source / name).read_bytes() == (coco_set.source / name).read_bytes()
+
+
+def test_covariates_and_stored_masks_agree_with_the_annotations(coco, coco_set):
+    original, stored = load(coco), load(coco_set.mask_file)
+    for trial in coco_set.trials.iloc[::17].to_dict("records"):
+        for dot in ("center", "probe"):
+            annotation = original.anns[int(trial[f"{dot}_annotation"])]
+            mask = original.annToMask(annotation)
+            assert (coco_set.mask(trial[f"{dot}_annotation"]) == mask).all()
+            assert (stored.annToMask(stored.anns[annotation["id"]]) == mask).all()
+            assert trial[f"{dot}_area_px"] == mask.sum()
+            assert trial[f"{dot}_category"] == original.cats[annotation["category_id"]]["name"]
+            edge = depth(mask)[trial[f"{dot}_y"], trial[f"{dot}_x"]]
+            assert trial[f"{dot}_edge_px"] == pytest.approx(edge, abs=0.01)
+    same, different = (coco_set.trials.query(f"relation == '{r}'") for r in ("same", "different"))
+    shared = different["center_category"] == different["probe_category"]
+    assert list(same["same_category"]) == list(different["same_category"]) == list(shared)
+    assert different["path_length_px"].isna().all()
+    joined = same[same["path_width_px"] > 0]
+    assert (joined["path_length_px"] >= joined["distance_px"]).all()
+    assert (joined["path_length_px"] > 1.2 * joined["distance_px"]).any()
+
+
+def test_a_set_keeps_each_image_with_its_licence_and_source(coco, coco_set):
+    original = load(coco)
+    licenses = {entry["id"]: entry["url"] for entry in original.dataset["licenses"]}
+    credits = pd.read_csv(coco_set.source / "images.csv")
+    assert len(credits) == 110
+    for row in credits.itertuples():
+        image = original.imgs[row.image]
+        assert (row.license_url, row.source_url) == (licenses[image["license"]], image["flickr_url"])
+        source = coco.parent / "images" / image["file_name"]
+        assert coco_set.image_path(str(row.image)).read_bytes() == source.read_bytes()
+
+
+def test_the_report_accounts_for_every_image(coco_set, page):
+    results = json.loads((coco_set.source / "results.json").read_bytes())
+    assert sum(results["removed"].values()) + sum(results["n_images"].values()) == 500
+    removed = pd.read_csv(coco_set.source / "removed.csv")
+    assert removed["rule"].value_counts().to_dict() == results["removed"]
+    assert 0 < results["distances"]["far"]["max_difference_px"] <= 2
+    assert all(shortcut["low"] < 0.5 for shortcut in results["shortcuts"])
+    page.goto((coco_set.source / "report.html").as_uri())
+    assert page.locator("table").first.locator("td").last.inner_text() == "110"
+    assert "person" in page.inner_text("main")
+    assert "Synthetic" not in page.inner_text("main")
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 10
+
+
+def test_balancing_removes_what_random_probes_give_away(coco, coco_set, tmp_path):
+    def separation(trial_set):
+        trials = trial_set.phase("main")
+        cues, same = probe_cues(trials)["All together"], trials["relation"] == "same"
+        cues = (cues - cues.mean(axis=0)) / cues.std(axis=0)
+        return np.abs(LogisticRegression().fit(cues, same).predict_proba(cues) - 0.5).mean()
+
+    unbalanced = place_coco(coco, tmp_path, settings=PlacementSettings(balance=False))
+    assert separation(coco_set) < separation(unbalanced) / 2
+
+
+def test_the_shortcut_test_finds_a_planted_cue(coco_set):
+    trials = coco_set.trials.copy()
+    side = np.where(trials["relation"] == "same", 1, -1)
+    trials["probe_x"] = trials["center_x"] + side * (trials["probe_x"] - trials["center_x"]).abs()
+    accuracy = {shortcut.cue: shortcut.accuracy for shortcut in shortcut_test(trials)}
+    assert min(accuracy["Position"], accuracy["Direction"], accuracy["All together"]) > 0.9
+    assert accuracy["Distance from an edge"] < 0.6
+
+
+def test_training_trials_are_many_balanced_and_apart_from_a_test_set(coco, coco_set, tmp_path):
+    settings = PlacementSettings(training_centers=5, training_trials=1200)
+    training = place_coco(coco, tmp_path, training=True, settings=settings, exclude=[coco_set])
+    check_set(tmp_path, coco, settings, anywhere=True)
+    assert training.trials.groupby(["relation", "distance"]).size().tolist() == [300] * 4
+    assert training.trials["image"].value_counts().max() == 20
+    assert set(training.trials["phase"]) == {"main"}
+    assert not set(training.trials["image"]) & set(coco_set.trials["image"])
+    assert not (tmp_path / "images").exists()
+    assert training.image_path(training.trials["image"][0]).parent.samefile(coco.parent / "images")
+
+
+def test_a_training_set_holds_only_images_that_had_to_change(tmp_path):
+    training = samples.placed(tmp_path, samples.two_bars(scale=3), scale=3, training=True)
+    assert training.image_path("1").parent == tmp_path / "set" / "images"
+    samples.assert_dots_on_bars(training)
+
+
+def test_a_shrunk_copy_under_another_id_still_counts_as_shared(tmp_path):
+    test = samples.placed(tmp_path, samples.two_bars(scale=3), scale=3)
+    content = samples.two_bars(2, scale=3)
+    content["images"][0]["file_name"], content["images"][1]["file_name"] = "2.jpg", "1.jpg"
+    leaky = samples.placed(tmp_path, content, scale=3, out="leaky", training=True)
+    assert leaky.shared_images(test) == ["2"]
+    assert test.shared_images(leaky) == ["1"]
+    clean = samples.placed(tmp_path, content, out="clean", training=True, exclude=[test])
+    assert set(clean.trials["image"]) == {"1"}
+
+
+def test_the_command_uses_the_study_s_rules_and_labels_scenes(scenes, cli, tmp_path):
+    rules = {"close_px": 70, "far_px": 150, "edge_margin_px": 9, "match_px": 0.5}
+    text = "".join(f"{key} = {value}\n" for key, value in rules.items())
+    (study := tmp_path / "study.toml").write_text(f"[placement]\n{text}", encoding="utf-8")
+    command = ["place", scenes, "--images", scenes.parent / "images", "--out", tmp_path / "set"]
+    status, output = cli(*command, "--study", study)
+    assert status == 0
+    assert "practice images" in output
+    check_set(tmp_path / "set", scenes, PlacementSettings(**rules))
+    assert "Synthetic scenes" in (tmp_path / "set" / "report.html").read_text(encoding="utf-8")
+
+    before = open_trial_set(tmp_path / "set").fingerprint
+    status, output = cli(*command)
+    assert (status, "is in use" in output) == (2, True)
+    assert open_trial_set(tmp_path / "set").fingerprint == before
+    assert "needs --training" in cli(*command, "--centers", 3)[1]
+
+
+def test_every_scene_qualifies_and_another_seed_gives_other_dots(scenes, placed_scenes, tmp_path):
+    assert placed_scenes.trials["image"].nunique() == 12
+    assert placed_scenes.manifest.synthetic_images
+    check_set(placed_scenes.source, scenes, RULES)
+    other = place(scenes, images=scenes.parent / "images", out=tmp_path, seed=1, report=False)
+    assert (other.trials["probe_x"] != placed_scenes.trials["probe_x"]).mean() > 0.5
+
+
+def test_scenes_follow_from_their_seed(scenes, tmp_path):
+    def first(annotations):
+        return min((annotations.parent / "images").iterdir()).read_bytes()
+
+    assert first(draw_scenes(tmp_path / "same", n_images=1, seed=3)) == first(scenes)
+    assert first(draw_scenes(tmp_path / "other", n_images=1, seed=4)) != first(scenes)
+
+
+@given(st.integers(1, 2000), st.integers(0, 60), st.integers(1, 400))
+def test_practice_never_takes_the_whole_set(n_images, practice, main):
+    settings = PlacementSettings(practice_images=practice, main_images=main)
+    count = practice_count(n_images, settings)
+    assert 0 <= count <= practice
+    assert count < n_images
+    assert count == practice or n_images < practice + main
+
+
+def test_a_file_with_no_qualifying_image_says_why(tmp_path):
+    with pytest.raises(TwodotError, match="1: The first object has no room"):
+        samples.placed(tmp_path, samples.two_bars(), settings=PlacementSettings(far_px=400))
+    assert not (tmp_path / "set").exists()

@@ -1,0 +1,192 @@
+import json
+import re
+import subprocess
+import sys
+from http.client import HTTPConnection
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.stimuli import samples
+from tests.stimuli.checks import check_set
+from twodot import TwodotError
+from twodot.formats.trialset import open_trial_set
+from twodot.settings.placement import PlacementSettings
+from twodot.stimuli.reviewing import decisions
+from twodot.stimuli.reviewing.decisions import Review
+from twodot.stimuli.reviewing.server import serve
+
+CANVAS_PIXEL = """([panel, x, y]) => [...document.querySelectorAll("canvas")[panel]
+    .getContext("2d").getImageData(x, y, 1, 1).data.slice(0, 3)]"""
+
+
+def press(page, *keys):
+    for key in keys:
+        page.wait_for_selector("body[aria-busy=false]")
+        page.keyboard.press(key)
+    page.wait_for_selector("body[aria-busy=false]")
+
+
+def images_in(folder):
+    return list(open_trial_set(folder).trials["image"].unique())
+
+
+def test_the_page_shows_four_conditions_with_outlines_on_or_off(scene_set, page):
+    trial_set = open_trial_set(scene_set)
+    trials, picture = trial_set.trials.head(4), trial_set.load_image(images_in(scene_set)[0])
+    with serve(scene_set) as server:
+        page.goto(server.url)
+        press(page)
+    assert "Synthetic" in page.inner_text("aside")
+    for panel, trial in enumerate(trials.itertuples()):
+        caption = page.locator("figcaption").nth(panel).inner_text()
+        assert caption.startswith(f"{trial.relation}-{trial.distance}")
+        for x, y in ((trial.center_x, trial.center_y), (trial.probe_x, trial.probe_y)):
+            assert page.evaluate(CANVAS_PIXEL, [panel, x, y]) == [255, 255, 255]
+            assert page.evaluate(CANVAS_PIXEL, [panel, x - 4, y - 5]) == [255, 0, 0]
+    rows, columns = trial_set.mask(trials["center_annotation"][0]).nonzero()
+    edge = int(columns[0]), int(rows[0])
+    assert page.evaluate(CANVAS_PIXEL, [0, *edge]) == [0, 229, 255]
+    press(page, "m")
+    assert page.evaluate(CANVAS_PIXEL, [0, *edge]) == list(picture.getpixel(edge))
+    press(page, "a")
+    assert "The review has stopped" in page.inner_text("#message")
+    assert not (scene_set / "review.json").exists()
+
+
+def test_a_whole_review_by_keys_survives_a_kill(scene_set, scenes, page):
+    def start():
+        command = [sys.executable, "-u", "-m", "twodot", "review", scene_set, "--no-browser"]
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        page.goto(re.search(r"http://127\.0\.0\.1:\S+", process.stdout.readline())[0])
+        return process
+
+    images, placed = images_in(scene_set), open_trial_set(scene_set).trials
+    with start() as first:
+        try:
+            press(page, "a", "1", "2", "u", "r")
+            page.keyboard.type("<b>a dull</b> one")  # letters that are also keys
+            press(page, "Enter", "d", "ArrowLeft")
+            expect(page.locator("#verdict")).to_have_text("Rejected: <b>a dull</b> one")
+        finally:
+            first.kill()
+    assert images_in(scene_set) == [images[0], *images[3:]]
+    redrawn = open_trial_set(scene_set).trials.query("image == @images[3]")
+    before = placed.query("image == @images[3]")
+    assert list(redrawn["probe_x"]) != list(before["probe_x"])
+    assert list(redrawn["center_x"]) == list(before["center_x"])
+
+    with start() as second:
+        try:
+            press(page)
+            expect(page.locator("#position")).to_contain_text("4 of 12")
+            press(page, "c", *"a" * 8, "f")
+            expect(page.locator("[name=main]")).to_have_value("5")
+            page.fill("[name=practice]", "2")
+            page.fill("[name=main]", "6")
+            press(page, "Enter")
+            expect(page.locator("#message")).to_contain_text("2 practice and 6 main")
+            assert "6 main and 2 practice images" in second.communicate()[0]
+        finally:
+            second.kill()
+    assert second.returncode == 0
+    assert set(images_in(scene_set)) < {images[0], *images[3:11]}
+    check_set(scene_set, scenes, PlacementSettings())
+    report = (scene_set / "report.html").read_text(encoding="utf-8")
+    assert "Rejected in review: &lt;b&gt;a dull" in report
+
+
+def test_undoing_everything_gives_the_set_as_placed(scene_set):
+    placed, review = open_trial_set(scene_set).trials, Review(scene_set)
+    first, second, *_ = review.images
+    review.reject(first, "faulty mask")
+    review.redraw(second, move_center=True)
+    review.accept(second)
+    with pytest.raises(TwodotError, match="1 images are accepted"):
+        review.finish(1, 1)
+    review.finish(0, 1)
+    assert images_in(scene_set) == [second]
+    with pytest.raises(TwodotError, match="is finished"):
+        review.accept(first)
+    for _ in range(4):
+        Review(scene_set).undo()
+    assert open_trial_set(scene_set).trials.equals(placed)
+
+
+def test_a_review_ends_with_32_and_256_images(scene_set):
+    review = Review(scene_set)
+    accept = decisions.Decision(action="accept")
+    review.outcome.verdicts.update({str(image): accept for image in range(300)})
+    assert review.suggested_counts() == (32, 256)
+
+
+def test_a_stop_between_the_log_and_the_table_loses_nothing(scene_set, monkeypatch):
+    def full_disk(*_):
+        raise OSError
+
+    review = Review(scene_set)
+    with monkeypatch.context() as patch:
+        patch.setattr(decisions, "write_trials", full_disk)
+        with pytest.raises(OSError):
+            review.reject(review.images[0], "faulty mask")
+    Review(scene_set)
+    assert images_in(scene_set) == review.images[1:]
+
+
+def drop_last_image(folder):
+    lines = (folder / "trials.csv").read_bytes().splitlines(keepends=True)
+    (folder / "trials.csv").write_bytes(b"".join(lines[:-4]))
+
+
+def test_an_edit_outside_the_review_is_not_overwritten(scene_set):
+    review = Review(scene_set)
+    review.accept(review.images[0])
+    drop_last_image(scene_set)
+    with pytest.raises(TwodotError, match="changed outside the review"):
+        review.reject(review.images[1], "faulty mask")
+    assert images_in(scene_set) == review.images[:-1]
+
+
+def test_a_set_that_participants_have_seen_can_t_change(scene_set, cli):
+    review, seen = Review(scene_set), open_trial_set(scene_set)
+    seen.freeze()
+    seen.freeze()
+    with pytest.raises(TwodotError, match="Participants have seen"):
+        review.reject(review.images[0], "faulty mask")
+    assert cli("review", scene_set, "--no-browser")[0] == 2
+
+    samples.picture().save(seen.image_path(review.images[0]))
+    with pytest.raises(TwodotError, match=r"scene-30001\.jpg changed"):
+        seen.freeze()
+    drop_last_image(scene_set)
+    with pytest.raises(TwodotError, match="has changed since participants saw"):
+        open_trial_set(scene_set)
+
+
+def test_a_session_can_t_start_on_trials_that_a_review_has_just_changed(scene_set):
+    opened, review = open_trial_set(scene_set), Review(scene_set)
+    review.redraw(review.images[0])
+    with pytest.raises(TwodotError, match="has just been changed"):
+        opened.freeze()
+
+
+def test_the_server_takes_only_its_own_page_s_latest_requests(scene_set):
+    def status(method, path, body=None):
+        connection = HTTPConnection("127.0.0.1", server.server_port)
+        try:
+            connection.request(method, path, body and json.dumps(body))
+            return connection.getresponse().status
+        finally:
+            connection.close()
+
+    accept = {"action": "accept", "index": 0, "revision": 0}
+    with serve(scene_set) as server:
+        assert server.socket.getsockname()[0] == "127.0.0.1"
+        assert status("GET", "/photograph/0") == status("POST", "/act", accept) == 404
+        assert status("GET", f"{server.root}photograph/12") == 404
+        assert status("POST", f"{server.root}act", {"action": "dance"}) == 400
+        assert status("POST", f"{server.root}act", accept) == 200
+        assert status("POST", f"{server.root}act", accept | {"action": "undo"}) == 409
+        with pytest.raises(TwodotError, match="being reviewed already"), serve(scene_set):
+            pass
+    assert len(Review(scene_set).decisions) == 1
