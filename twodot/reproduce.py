@@ -199,7 +199,7 @@ def _write_report(
     results = {
         "format_version": manifest.format_version,
         "preset": preset,
-        "changed_settings": _chosen(study, "analysis", "modeling", "comparison"),
+        "changed_settings": _chosen(study, "analysis", "modeling", "difficulty", "comparison"),
         "n_trials_with_images": len(trials.trials),
         "n_training_trials": len(train.trials) if train else 0,
         "models": rows,

@@ -98,13 +98,9 @@ def _read_folder(folder: Path, behavior: Behavior) -> Model:
         raise TwodotError(
             f"{folder / layout.METRICS} is damaged. Run `twodot model` again."
         ) from error
-    if manifest.origin not in (None, "real") and behavior.manifest.origin != manifest.origin:
-        raise TwodotError(
-            f"{folder / MANIFEST}: this model was fitted to {manifest.origin} responses, and "
-            f"those in {behavior.folder} are {behavior.manifest.origin}. "
-            f"Run `twodot model` again with --behavior {behavior.folder}."
-        )
-    _check_same_dots(folder, behavior)
+    _check_origin(folder / MANIFEST, {manifest.origin or "real"}, behavior)
+    if (folder / DOTS).is_file():
+        _check_same_dots(read_table(folder / DOTS, ["trial", *DOT_COLUMNS]), behavior)
     table = read_table(folder / layout.PREDICTIONS, ["trial"])
     columns = [column for column in table.headers if column != "trial"]
     predictors, notes = _join(table, columns, behavior) if columns else ({}, [])
@@ -112,28 +108,47 @@ def _read_folder(folder: Path, behavior: Behavior) -> Model:
 
 
 def _read_bare_table(path: Path, behavior: Behavior) -> Model:
+    """A table from `twodot predict` has more columns, which are checked as a folder's files are."""
     table = read_table(path, ["trial", PREDICTION])
     table.require("trial", PREDICTION)
+    _check_origin(path, _words(table, "origin"), behavior)
+    _check_same_dots(table, behavior)
     predictors, notes = _join(table, [PREDICTION], behavior)
-    return Model(path.stem, path, predictors, Metrics(name=path.stem), None, notes)
+    random_weights = bool(_words(table, "random_weights") - {"false", "0", "no", ""})
+    metrics = Metrics(name=path.stem, random_weights=random_weights)
+    return Model(path.stem, path, predictors, metrics, None, notes)
 
 
-def _check_same_dots(folder: Path, behavior: Behavior) -> None:
-    """Two sets placed on the same images share their trials' ids, but not their dots."""
-    dots = []
-    for path in (folder / DOTS, behavior.folder / TRIAL_MEANS):
-        table = read_table(path, [*TRIAL_COLUMNS, *DOT_COLUMNS]) if path.is_file() else None
-        if table is None or not all(column in table for column in DOT_COLUMNS):
-            return
-        pixels = pd.DataFrame({column: table.numbers(column) for column in DOT_COLUMNS})
-        dots.append(pixels.set_index(table.text("trial")))
-    moved = (dots[0] - dots[1]).abs().gt(0).any(axis=1)
-    if moved.any():
+def _words(table: Table, column: str) -> set[str]:
+    return set(table.cells[column].str.lower()) if column in table else set()
+
+
+def _check_origin(path: Path, origins: set[str], behavior: Behavior) -> None:
+    if unreal := origins & ({"dummy", "simulated"} - {str(behavior.manifest.origin)}):
         raise TwodotError(
-            f"{folder / DOTS}: the dots of {moved.sum()} trials are not where the participants in "
-            f"{behavior.folder} saw them: {name_some(moved.index[moved])}. "
-            "Run `twodot model` on the trial set that they saw."
+            f"{path}: this model was fitted to {min(unreal)} responses, and those in "
+            f"{behavior.folder} are {behavior.manifest.origin}. "
+            f"Run `twodot model` again with --behavior {behavior.folder}."
         )
+
+
+def _check_same_dots(table: Table, behavior: Behavior) -> None:
+    """Two sets placed on the same images share their trials' ids, but not their dots."""
+    columns, path = [c for c in DOT_COLUMNS if c in table], behavior.folder / TRIAL_MEANS
+    if not columns or not path.is_file():
+        return
+    seen = read_table(path, [*TRIAL_COLUMNS, *DOT_COLUMNS])
+    ids = _as_spelt_in(pd.Index(seen.text("trial")), table.text("trial"))
+    for column in filter(seen.__contains__, columns):
+        shifts = table.numbers(column) - ids.map(seen.numbers(column).set_axis(seen.text("trial")))
+        if (moved := shifts.abs() > 0).any():
+            table.fail(
+                moved.idxmax(),
+                column,
+                f"the dots of {moved.sum()} trials are not where the participants in "
+                f"{behavior.folder} saw them: {name_some(ids[moved])}. "
+                "Run the model on the trial set that they saw.",
+            )
 
 
 def _join(
@@ -150,12 +165,10 @@ def _join(
         )
     if len(unknown := ids[~known].unique()):
         notes.append(
-            f"{len(unknown)} predicted trials have no kept response: {name_some(unknown, 3)}."
+            f"people have no kept response to {len(unknown)} of its trials: {name_some(unknown, 3)}."
         )
     if len(doubled := ids[known & ids.duplicated()].unique()):
-        notes.append(
-            f"{len(doubled)} trials are listed twice, and count once: {name_some(doubled, 3)}."
-        )
+        notes.append(f"listed twice, and counted once: {name_some(doubled, 3)}.")
     predictors = {}
     for column in columns:
         values = table.numbers(column)[known].dropna()

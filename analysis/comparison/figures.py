@@ -83,7 +83,9 @@ def quoted_ranking() -> Figure:
     columns = {"Normalised ρ": "normalized", "Grouping accuracy": "grouping_accuracy"}
     for axes, (title, column) in zip(panels, columns.items(), strict=True):
         values = [getattr(model, column) for model in paper.MODELS]
-        axes.bar_label(axes.barh(labels, values, 0.7, fc="white", ec="black"), fmt=" %.2f")
+        axes.bar_label(
+            axes.barh(labels, values, 0.7, fc="white", ec="black"), fmt="%.2f", padding=3
+        )
         axes.set(xlim=(0, 1.02), xlabel=f"{title} (quoted)")
     panels[0].axvline(1, color=GREY, ls="--", lw=1)
     panels[0].invert_yaxis()
@@ -127,12 +129,12 @@ def scatter(comparison: Comparison, score: Score) -> Figure:
     """Fig. 8: predicted against human RT in each condition."""
     trials, predicted = comparison.benchmark.trials, comparison.predictions[score.name]
     figure = Figure(figsize=(WIDTH_IN, 2.6))
-    conditions = comparison.conditions
+    conditions, size = comparison.conditions, 3 if len(trials) > 200 else 5
     panels = figure.subplots(1, len(conditions), sharex=True, sharey=True, squeeze=False)[0]
     for axes, condition in zip(panels, conditions, strict=True):
         inside, rho = trials["condition"] == condition, score.within_conditions[condition]
         style = _condition_style(condition)
-        axes.plot(predicted[inside], trials["mean_ms"][inside], ls="", ms=3, mew=0, **style)
+        axes.plot(predicted[inside], trials["mean_ms"][inside], ls="", ms=size, mew=0, **style)
         axes.set_title(condition + ("" if math.isnan(rho) else f", ρ = {rho:.2f}"), fontsize=9)
         axes.set_xlabel(f"Predicted ({_unit(score)})")
     panels[0].set_ylabel("People's mean RT (ms)")
@@ -149,7 +151,7 @@ def roc_curves(comparison: Comparison) -> Figure | None:
     for n, (auc, name, roc) in enumerate(sorted(curves, key=lambda curve: -curve[0])):
         if roc:
             style: Style = {"color": _COLORS[n % len(_COLORS)], "ls": _DASHES[n % len(_DASHES)]}
-            label = f"{auc:.3f}  {short(name, 34)}"
+            label = f"{auc:.3f}: {short(name, 34)}"
             axes.plot(roc.false_positive_rate, roc.true_positive_rate, label=label, **style)
     if not axes.lines:
         return None

@@ -43,13 +43,17 @@ def write_report(
             name: save(figure, name)
             for name, figure in {
                 "ranking": figures.ranking(comparison),
-                "ranking_quoted": figures.quoted_ranking(),
                 "condition_means": figures.condition_means(comparison, drawn),
                 "object_roc": figures.roc_curves(comparison),
                 "auc_against_score": figures.auc_against_score(comparison),
                 "before_after": figures.before_and_after(comparison),
             }.items()
         }
+        # The paper's figures are not simulated, whatever this report's are.
+        unlabelled = Manifest(kind=manifest.kind)
+        pictures["ranking_quoted"] = save_figure(
+            figures.quoted_ranking(), folder, "ranking_quoted", unlabelled
+        )
         scatters = {
             score.name: save(figures.scatter(comparison, score), f"scatter_{place}")
             for place, score in enumerate(drawn, 1)

@@ -59,4 +59,6 @@ def conclusion(comparison: Comparison) -> str:
     beaten = sum(t.first == best.name and verdict(t) == "better" for t in comparison.pairs)
     if len(others) == 1:
         return f"{words} It is {'' if beaten else 'not '}reliably ahead of {others[0].name}."
-    return f"{words} It is reliably ahead of {beaten} of the {len(others)} other predictors."
+    return (
+        f"{words} It is reliably ahead of {beaten or 'none'} of the {len(others)} other predictors."
+    )

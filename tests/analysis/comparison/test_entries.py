@@ -49,7 +49,7 @@ def test_repeats_and_strangers_are_reported(people, tmp_path):
     (model,) = read_models([write_bare(tmp_path / "m.csv", values)], people)
     assert model.predictors["prediction"].to_dict() == TRUE.to_dict()
     assert "99-same-far" in model.notes[0]
-    assert "listed twice, and count once: 0-same-close" in model.notes[1]
+    assert "listed twice, and counted once: 0-same-close" in model.notes[1]
 
 
 @pytest.mark.parametrize(
@@ -95,6 +95,21 @@ def test_a_model_of_simulated_responses_never_meets_real_ones(people, tmp_path):
     folder = write_model(tmp_path / "net", {"readout": TRUE}, origin="simulated")
     with pytest.raises(TwodotError, match="fitted to simulated responses"):
         read_models([folder], people)
+
+
+def test_a_table_from_predict_gets_a_folders_checks(people, tmp_path):
+    table = SEEN_DOTS.assign(prediction=TRUE.to_numpy(), origin="real", random_weights="false")
+
+    def read(**changes):
+        write_table(tmp_path / "m.csv", table.assign(**changes))
+        return read_models([tmp_path / "m.csv"], people)[0]
+
+    assert read().kind("prediction") == Kind.MODEL
+    assert read(random_weights="TRUE").kind("prediction") == Kind.RANDOM_WEIGHTS
+    with pytest.raises(TwodotError, match="fitted to dummy responses"):
+        read(origin="dummy")
+    with pytest.raises(TwodotError, match=r"row 2, column 'center_y'.*dots of 16 trials"):
+        read(center_y=7)
 
 
 def test_a_folder_with_no_model_is_refused(people):

@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pingouin import multicomp
 from scipy import stats
 
@@ -17,17 +19,18 @@ from twodot.settings.comparison import ComparisonSettings
 QUICK = ComparisonSettings(splits=50, bootstrap_draws=60)
 
 
-def rank(responses, settings=QUICK, **values):
+def rank(responses, chosen=QUICK, **values):
     models = [as_model(name, series, responses) for name, series in values.items()]
-    return rank_models(responses, models, settings)
+    return rank_models(responses, models, chosen)
 
 
 def test_reference_values(published, shared_data):
     trials, responses = published
     steps = np.load(shared_data / "published/dinov2_vitb14_test_14_k_0.8_0.02.npy")
     steps = pd.Series(steps, trials["trial"])
-    settings = ComparisonSettings(bootstrap_draws=50)
-    result = rank(responses, settings, spread=steps, other_trial_folds=steps)
+    result = rank(
+        responses, ComparisonSettings(bootstrap_draws=50), spread=steps, other_trial_folds=steps
+    )
     assert result.ceiling == noise_ceiling(responses)
     assert result.ceiling.split_half == pytest.approx(0.418, abs=0.005)
     assert result.ceiling.bound == pytest.approx(0.647, abs=0.005)
@@ -151,6 +154,23 @@ def test_no_ratio_interval_where_the_ceiling_may_be_zero():
     assert score.raw_interval[0] < 0 < score.raw_interval[1]
     assert (score.normalized_interval, score.share_of_bound_interval) == (None, None)
     assert "can't be told from zero" in result.warnings[0]
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 99), st.integers(5, 14), st.integers(1, 9), st.floats(0.3, 1))
+def test_tiny_ragged_studies_give_sound_scores_or_a_message(seed, participants, images, kept):
+    responses, true = simulate(seed, participants, images, Truth(kept=kept))
+    try:
+        result = rank(responses, true=true, stepped=true.round(1), some_trial_folds=true[1:])
+    except TwodotError as error:
+        assert "too few trials in common" in str(error) or "Only" in str(error)
+        return
+    assert wording.conclusion(result)
+    for score in result.scores:
+        assert abs(score.raw) <= 1 + 1e-9
+        for figure in ("raw", "normalized", "share_of_bound", "within_mean"):
+            if bounds := getattr(score, f"{figure}_interval"):
+                assert bounds[0] - 1e-9 <= getattr(score, figure) <= bounds[1] + 1e-9
 
 
 def test_holm_is_pingouins():
