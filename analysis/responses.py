@@ -36,7 +36,8 @@ def complete(known: pd.DataFrame) -> pd.DataFrame:
     full = known.assign(**{name: value for name, value in DEFAULTS.items() if name not in known})
     if "trial" not in full:
         full["trial"] = full["image"] + "-" + full["relation"] + "-" + full["distance"]
-    return full[["participant", "trial", *REQUIRED[1:], *DEFAULTS]]
+    numbers = dict.fromkeys(("rt_ms", "block", "order", *MEASURES, *DOTS), float)
+    return full[["participant", "trial", *REQUIRED[1:], *DEFAULTS]].astype(numbers)
 
 
 def is_answered(responses: pd.DataFrame) -> pd.Series:

@@ -82,8 +82,11 @@ def analyze(
 
 
 def _write_tables(folder: Path, findings: Findings, manifest: Manifest) -> None:
-    write_table(folder / behavior.RESPONSES, findings.responses)
+    write_table(folder / behavior.RESPONSES, findings.responses.convert_dtypes())
     # A table travels without its report, so each row says where its data came from.
     origin = {"origin": manifest.origin}
-    write_table(folder / behavior.TRIAL_MEANS, findings.trials.reset_index().assign(**origin))
+    write_table(
+        folder / behavior.TRIAL_MEANS,
+        findings.trials.reset_index().assign(**origin).convert_dtypes(),
+    )
     write_table(folder / PARTICIPANTS, findings.participants.reset_index().assign(**origin))

@@ -117,7 +117,11 @@ class Table:
         # holds; in a column of its own like, the rest of the table may tell.
         bare = values.drop(marked.index)
         written = "," if marked.str.contains(",").any() else "."
-        if len(bare) and bare.str.fullmatch("[1-9][0-9]{2}|-1|0").all() and bare.str.len().max() > 2:
+        if (
+            len(bare)
+            and bare.str.fullmatch("[1-9][0-9]{2}|-1|0").all()
+            and bare.str.len().max() > 2
+        ):
             suggested: str | None = "." if written == "," else ","
         else:
             suggested = None

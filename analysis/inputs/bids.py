@@ -39,7 +39,9 @@ def read_bids(root: Path, only: str | None) -> Source:
         order=events.groupby("participant").cumcount() + 1,
         same_hand=events["participant"].map(people["same_hand"]),
         status=events["participant"].map(status),
-        **{name: events["participant"].map(people[name]) for name in DEMOGRAPHICS if name in people},
+        **{
+            name: events["participant"].map(people[name]) for name in DEMOGRAPHICS if name in people
+        },
         onset_uncertain=(events["onset_uncertain"] == 1).astype(int),
         origin=dataset.manifest.origin or "real",
         synthetic_images=int(dataset.manifest.synthetic_images),

@@ -67,11 +67,17 @@ def methods(results: Result, settings: AnalysisSettings, experiment: Mapping[str
             if model["slopes"]
             else " (a model with random slopes did not converge)"
         )
+        fitting = "fitted by REML with Satterthwaite's degrees of freedom"
+        if (n_groups := model["pooled_over_groups"]) > 1:
+            fitting = (
+                f"with variances averaged over REML fits to {n_groups} groups of participants, "
+                "effects estimated from all data, and one degree of freedom less than there are "
+                "participants or images, whichever are fewer"
+            )
         sentences.append(
             "Conclusions rest on a linear mixed model of log RT with fixed effects of relation, "
             f"distance and their interaction (coded ±0.5), random intercepts for {listed(groups)}"
-            f"{slopes}, fitted by REML with Satterthwaite's degrees of freedom (mixedlm "
-            f"{version('mixedlm')})."
+            f"{slopes}, {fitting} (mixedlm {version('mixedlm')})."
         )
     if ceiling := results["ceiling"]:
         sentences.append(

@@ -35,7 +35,7 @@ def covariates(trials: pd.DataFrame) -> Result:
     }
     if not results:
         raise NotEnough(
-            f"it needs {MIN_IMAGES} images with known covariates, which come from --trials"
+            f"they must be known (see --trials) for {MIN_IMAGES} images, and vary among them"
         )
     _, adjusted = pingouin.multicomp([result["p"] for result in results.values()], method="holm")
     return {

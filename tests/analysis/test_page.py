@@ -1,0 +1,172 @@
+"""The report in a real browser."""
+
+import csv
+import io
+import itertools
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from tests.analysis.studies import lab_table, save
+from tests.sets import make_set
+from twodot.analysis import analyze
+from twodot.analysis.explorer import explorer_html
+from twodot.analysis.report import figures
+from twodot.report import CONDITION_COLORS
+
+IDS = {"001": "<b>", "002": "=1+1", "003": "</script><img src=x>", "004": "0004", "005": "$x^$"}
+IMAGES = {"1": "<b>", "2": "=1+1", "3": "__proto__"}
+HARD = "<b>-same-far"
+
+
+@pytest.fixture(scope="module")
+def analysis(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    trials = make_set(folder / "set", main=24)
+    rows = trials.trials.replace({"image": IMAGES})
+    rows["trial"] = rows["image"] + "-" + rows["relation"] + "-" + rows["distance"]
+    table = lab_table(participants=16, images=24).replace({"participant": IDS, "image": IMAGES})
+    hard = (table[["image", "relation", "distance"]] == ["<b>", "same", "far"]).all(axis=1)
+    table.loc[hard, ["correct", "rt_ms"]] = [[1, 3000], [0, 900], [0, 900], [0, 900]]
+    path = save(folder / "lab.csv", table)
+    return analyze([path], out=folder / "out", trials=replace(trials, trials=rows))
+
+
+@pytest.fixture
+def report(analysis, page, tmp_path):
+    """The page alone, far from its folder, in a browser that is offline."""
+    alone, requests = shutil.copy(analysis.report, tmp_path), []
+    page.context.set_offline(True)
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address := (tmp_path / alone).as_uri())
+    yield page
+    assert [url for url in requests if not url.startswith("data:")] == [address]
+
+
+def column(page, selector, number):
+    return page.locator(f"{selector} tbody tr td:nth-child({number})").all_inner_texts()
+
+
+def test_the_page_is_whole_and_shows_ids_as_text(report, analysis):
+    pictures = report.evaluate("[...document.images].map(i => [i.naturalWidth > 0, i.alt != ''])")
+    saved = analysis.report.parent / "figures"
+    assert pictures == [[True, True]] * len(list(saved.glob("*.svg")))
+    assert len(pictures) == len(list(saved.glob("*.png"))) == 6
+    targets = report.evaluate("[...document.links].map(a => !!document.querySelector(a.hash))")
+    assert all(targets)
+    for table in ("#participants", "#dropped-by-participant"):
+        assert set(IDS.values()) <= set(column(report, table, 1))
+    assert not report.locator("td b, h3 b, a b, img[src=x]").count()
+
+    results = analysis.results
+    means = [cell["by_trial"]["mean_ms"] for cell in results["conditions"].values()]
+    assert column(report, "#condition-means", 2) == [f"{mean:,.1f}" for mean in means]
+    assert f"which left {results['n_responses']}" in report.inner_text("#methods")
+    assert f"{results['anova']['relation']['F']:.2f}" in report.inner_text("#results")
+    assert "Errors included" in column(report, "#sensitivity", 1)
+
+    report.set_viewport_size({"width": 400, "height": 800})
+    assert report.evaluate("document.documentElement.scrollWidth") == 400
+
+
+def test_the_explorer(report, analysis):
+    trials, title = "#explorer .trials", report.locator("#explorer h3")
+    assert len(column(report, trials, 1)) == 96
+    assert title.inner_text() == HARD  # the slowest comes first
+    assert report.locator("#explorer .strip title").all_text_contents()[0].endswith(": 3000 ms")
+    assert report.locator("#explorer .strip title").count() == 4
+
+    # The probe's dot is drawn on its pixel of the picture.
+    scene = report.locator("#explorer .detail svg").first
+    shot = np.asarray(Image.open(io.BytesIO(scene.screenshot())).convert("RGB"))
+    trial = analysis.trials.loc[HARD]
+    scale = shot.shape[1] / trial["width_px"]
+    x, y = (round((trial[f"probe_{axis}"] + 0.5) * scale) for axis in "xy")
+    assert shot[y, x].min() > 240 > shot[y, x + 20].max()
+
+    report.get_by_role("button", name="Mean RT (ms)").click()
+    assert column(report, trials, 1)[0] == analysis.trials["mean_rt_ms"].idxmin()
+    report.select_option("[name=relation]", "different")
+    report.fill("[name=text]", "=1+1")
+    assert set(column(report, trials, 1)) == {"=1+1-different-close", "=1+1-different-far"}
+    first, second = column(report, trials, 1)
+    report.locator(f"{trials} tbody tr").first.click()
+    assert title.inner_text() == first
+    report.keyboard.press("ArrowDown")
+    assert title.inner_text() == second
+    report.fill("[name=from]", "99999")
+    assert report.inner_text("#explorer .detail") == "No trial matches."
+    report.locator(".gallery a").first.click()
+    assert title.inner_text() == HARD
+
+
+def test_the_explorer_joins_predictions_by_trial(analysis, page):
+    predictions = pd.DataFrame({"<i>net</i>": [3.25, 1.5]}, index=[HARD, "unknown"])
+    page.set_content(explorer_html(analysis.report.parent, predictions))
+    assert page.locator("#explorer .trials th").last.inner_text() == "<i>net</i>"
+    assert column(page, "#explorer .trials", 6) == ["3.25", *["–"] * 95]
+
+
+def test_in_print_nothing_is_cut_off(report):
+    report.emulate_media(media="print")
+    report.set_viewport_size({"width": 718, "height": 1000})  # A4 within 1 cm margins
+    assert not report.locator("#explorer").is_visible()
+    assert report.evaluate("document.documentElement.scrollWidth") == 718
+    clipped = """[...document.querySelectorAll('.scroll, .wide')]
+        .filter(box => getComputedStyle(box).overflowY != 'visible').length"""
+    assert report.evaluate(clipped) == 0
+    assert report.pdf(format="A4").startswith(b"%PDF")
+
+
+def test_conditions_differ_for_the_colour_blind(page, analysis):
+    swatches = (
+        f'<div style="height:10px;background:{color}"></div>' for color in CONDITION_COLORS.values()
+    )
+    page.set_content(f'<body style="margin:0">{"".join(swatches)}')
+    session = page.context.new_cdp_session(page)
+    for deficiency in ("protanopia", "deuteranopia", "tritanopia"):
+        session.send("Emulation.setEmulatedVisionDeficiency", {"type": deficiency})
+        seen = np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), float)[
+            5:40:10, 5
+        ]
+        assert np.abs(seen[2] - [0xD5, 0x5E, 0]).max() > 5  # the emulation works
+        assert min(np.linalg.norm(a - b) for a, b in itertools.combinations(seen, 2)) > 50
+    # Without any colour, markers and dashes tell them apart.
+    kept = analysis.responses[analysis.responses["excluded"] == ""]
+    plots = [
+        figures.distributions(kept, analysis.trials),
+        figures.geometry(analysis.trials, analysis.results["direction"]),
+    ]
+    for figure in plots:
+        lines = figure.axes[0].get_legend().legend_handles
+        assert len({(line.get_marker(), line.get_linestyle()) for line in lines}) == 4
+
+
+def test_no_cell_of_a_table_is_a_formula(analysis):
+    for name in ("responses", "trial_means", "participants"):
+        with (analysis.report.parent / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+            cells = {cell for row in csv.reader(file) for cell in row}
+        assert "'=1+1" in cells
+        assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))]
+
+
+def test_a_rerun_replaces_only_its_own_files(analysis, cli, tmp_path):
+    out = shutil.copytree(analysis.report.parent, tmp_path / "out")
+    (out / "my notes.txt").write_text("mine", "utf-8")
+    (study := tmp_path / "study.toml").write_text(
+        '[analysis]\nexclude_participants = ["=1+1"]\ntrim = "mad"\nlog_rt = true\n', "utf-8"
+    )
+    assert cli("analyze", out, "--out", out, "--study", study)[0] == 0
+    results = json.loads((out / "results.json").read_bytes())
+    assert (results["n_participants"], results["contrasts"]["relation"]["unit"]) == (15, "%")
+    assert "2.5 scaled MADs from the median log RT" in (out / "report.html").read_text("utf-8")
+    assert (out / "my notes.txt").exists()
+    assert not (out / "figures" / "examples.svg").exists()
+
+    status, said = cli("analyze", out, "--out", tmp_path)
+    assert (status, "is in use" in said) == (2, True)
