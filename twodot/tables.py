@@ -257,12 +257,13 @@ def _refuse_swallowed_rows(where: str, cells: list[str], separator: str, width: 
             )
 
 
+def inert(value: object) -> object:
+    """A cell that a spreadsheet won't run as a formula. `read_table` undoes this."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
 def write_table(path: Path, frame: pd.DataFrame) -> None:
     """Write a CSV whose text a spreadsheet shows as text. `read_table` gives the text back."""
-
-    def inert(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
-
     safe = frame.copy()
     for column in frame.select_dtypes(exclude=["number", "bool"]):
         if any(inert(value) is not value for value in frame[column].tolist()):
