@@ -91,14 +91,17 @@ def split_folders(data: Path) -> tuple[Path, Path | None]:
 
 
 def find_images(folder: Path, classes: Classes | None) -> Images:
-    """List a folder's images. The folder just above them names their class; with no
-    `classes`, labels are ignored."""
+    """List a folder's images. Each subfolder is a class, unless `classes` is None."""
     names = sorted(_image_names(folder, "", frozenset()))
     if not names:
         raise TwodotError(
             f"{folder} holds no images ({', '.join(SUFFIXES)}). Check the path, and unpack "
             "any archives."
         )
+    if len(inner := {name.partition("/")[0] for name in names}) == 1:
+        [only] = inner
+        if only.casefold() == "images":  # as beside a COCO file; it names no class
+            return find_images(folder / only, classes)
     labels = np.full(len(names), NO_LABEL, np.int64)
     if classes is not None:
         tops = [name.partition("/")[0] if "/" in name else "" for name in names]
@@ -111,7 +114,7 @@ def _outputs_of_folders(folder: Path, names: set[str], classes: Classes) -> dict
     names = {name for name in names if name.casefold() not in UNLABELLED_FOLDERS}
     outputs = {name: output for name in names if (output := classes.output(name)) is not None}
     unknown = sorted(names - set(outputs))
-    if not unknown or [name.casefold() for name in names] == ["images"]:
+    if not unknown:
         return outputs
     if not classes:
         raise TwodotError(

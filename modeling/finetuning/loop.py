@@ -68,7 +68,7 @@ class Trainer:
         self.adam.load_state_dict({**self.adam.state_dict(), "state": state})
         if checkpoint.scaler:
             self.scaler.load_state_dict(checkpoint.scaler)
-        self.record = checkpoint.record
+        self.record, self._saved_step = checkpoint.record, checkpoint.record.step
 
     def train(self, save: Callable[[Checkpoint], None]) -> None:
         """Make the steps that remain. The leader calls `save` now and then."""
@@ -99,7 +99,9 @@ class Trainer:
             self._require_finite(sums.total, "loss")
             gradients = [w.grad for w in self.weights.values() if w.grad is not None]
             if not self.scaler.is_enabled():  # the scaler expects overflows, and skips those steps
-                self._require_finite(torch.stack([g.sum() for g in gradients]).sum().item(), "gradient")
+                self._require_finite(
+                    torch.stack([g.sum() for g in gradients]).sum().item(), "gradient"
+                )
             # Saved before the update: only these weights are known to give a finite loss.
             self._save_if_due(save)
             if sums.readable < size:
@@ -194,7 +196,11 @@ class Trainer:
         cure = 'start a new run with a lower learning_rate, or with precision = "float32"'
         if self._saved_step:
             cure = f"finish there with --steps {self._saved_step}, or {cure}"
-        kept = "" if self._saved_step is None else f" The checkpoint of step {self._saved_step} is kept."
+        kept = (
+            ""
+            if self._saved_step is None
+            else f" The checkpoint of step {self._saved_step} is kept."
+        )
         raise TwodotError(
             f"After step {self.record.step} the {what} is {value}, so training has stopped."
             f"{kept} You can {cure}."

@@ -49,4 +49,5 @@ def regrid(source: Patches, target: Patches) -> Tensor:
     old, new = source.edges(), target.edges()[:, None]
     shared = (torch.minimum(new[1:], old[1:]) - torch.maximum(new[:-1], old[:-1])).clamp(min=0)
     weights = functional.normalize(shared, p=1, dim=1)
-    return weights @ (weights @ tokens.flatten(2)).unflatten(2, tokens.shape[2:])
+    rows_merged: Tensor = (weights @ tokens.flatten(2)).unflatten(2, tokens.shape[2:])
+    return weights @ rows_merged

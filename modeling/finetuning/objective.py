@@ -4,7 +4,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
-from timm.data import ImageNetInfo, infer_imagenet_subset
+from timm.data.imagenet_info import ImageNetInfo, infer_imagenet_subset
 from timm.models._manipulate import group_with_matcher
 from torch import Tensor, nn
 from torch.nn import functional
@@ -53,7 +53,7 @@ class Objective(nn.Module):
     def place(self, device: torch.device, dtype: torch.dtype) -> None:
         self.dtype = dtype
         for module in (self, *([self.teacher.module] if self.teacher else [])):
-            module.to(device, memory_format=torch.channels_last)
+            module.to(device).to(memory_format=torch.channels_last)
 
     def trained(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
@@ -138,7 +138,7 @@ def _blocks(network: Any) -> list[list[nn.Parameter]]:
     if not hasattr(network, "group_matcher"):  # a few of timm's families name only their stages
         return [list(network.get_submodule(s["module"]).parameters()) for s in network.feature_info]
     outside = nn.Parameter()  # timm puts all that it can't match in one group, with this
-    named = [*network.named_parameters(), ("?", outside)]
+    named = chain(network.named_parameters(), [("?", outside)])
     groups = group_with_matcher(named, network.group_matcher(coarse=False), return_values=True)
     return [group for group in groups.values() if group[-1] is not outside]
 

@@ -17,7 +17,7 @@ from .folders import Classes, Images, find_images, split_folders
 from .loop import Trainer
 from .objective import Objective, classes_of
 from .processes import Processes
-from .runs import KIND, is_run, read_run
+from .runs import KIND, STUDENT_INPUT, is_run, read_run
 
 GPU_BATCH_SIZE, CPU_BATCH_SIZE = 256, 8
 GPU_VALIDATION_IMAGES, CPU_VALIDATION_IMAGES = 50_000, 200
@@ -55,7 +55,7 @@ def prepare(request: Request, processes: Processes, *, on_gpu: bool) -> tuple[Tr
     per_pass = settings.images_per_pass if on_gpu else min(settings.images_per_pass, CPU_BATCH_SIZE)
     schedule = Schedule(n_positions, batch_size, per_pass, processes)
     inputs = {
-        "student's weights": student.fingerprint,
+        STUDENT_INPUT: student.fingerprint,
         "teacher's weights": teacher and teacher.fingerprint,
         "training images": images.fingerprint,
         "validation images": validation and validation.fingerprint,

@@ -72,7 +72,9 @@ def join_processes(device: torch.device) -> Iterator[Processes]:
         torch.cuda.set_device(device := torch.device("cuda", local_rank))
     elif device.type != "cpu":
         raise TwodotError(f"Several processes can't share '{device}'. Run one, or --device cpu.")
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=LONGEST_WAIT)
+    distributed.init_process_group(
+        "nccl" if device.type == "cuda" else "gloo", timeout=LONGEST_WAIT
+    )
     try:
         yield Processes(device, distributed.get_rank(), count)
     finally:

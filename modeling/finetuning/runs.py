@@ -17,6 +17,7 @@ CHECKPOINT = "checkpoint.safetensors"
 CURVES = "curves.csv"
 SKIPPED = "skipped.csv"
 DIGESTS = "image_digests.npy"  # of the files that were trained on
+STUDENT_INPUT = "student's weights"
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def is_run(path: Path) -> bool:
 
 def read_run(folder: Path) -> Run:
     """Open a finished run."""
-    details = read_manifest(folder, KIND).details
+    manifest = read_manifest(folder, KIND)
+    details = manifest.details
     if not details.get("finished"):
         raise TwodotError(
             f"{folder} has not finished training. Wait for it or, if it has stopped, "
@@ -69,5 +71,5 @@ def read_run(folder: Path) -> Run:
         random_weights=details["random_weights"],
         alignment=details["alignment"],
         teacher=details["teacher"],
-        details=details,
+        details={**details, "student_sha256": manifest.inputs[STUDENT_INPUT]},
     )

@@ -61,7 +61,9 @@ def sbatch(tmp_path, monkeypatch):
 
 
 def test_fine_tuning_asks_for_a_process_on_each_gpu(sbatch, tmp_path):
-    settings = ClusterSettings(nodes=2, gpus_per_node=4, partition="gpu", sbatch_options={"qos": "a b"})
+    settings = ClusterSettings(
+        nodes=2, gpus_per_node=4, partition="gpu", sbatch_options={"qos": "a b"}
+    )
     [job] = cluster.submit([print], logs=tmp_path / "logs", settings=settings, distributed=True)
     assert job.job_id == "12"
     assert sbatch() >= {
@@ -103,7 +105,9 @@ def test_a_signalled_job_is_requeued(tmp_path, queued, limit_min, logged):
 
     # submitit takes any signal in a job's last ten minutes for its time limit.
     settings = ClusterSettings(executor="local", gpus_per_node=0, time_limit_min=limit_min)
-    [job] = cluster.submit([partial(work, tmp_path / "n")], logs=tmp_path / "logs", settings=settings)
+    [job] = cluster.submit(
+        [partial(work, tmp_path / "n")], logs=tmp_path / "logs", settings=settings
+    )
     job.result()
     assert (tmp_path / "n").read_text(encoding="utf-8") == "xx"
     assert logged in job.stdout()
@@ -132,7 +136,9 @@ def test_a_sweep_scores_a_run_beside_its_student(cli, tmp_path, queued):
     run = finetune(student, teacher=teacher, data=data, out=tmp_path / "run", settings=quick())
     trials, out = make_set(tmp_path / "set", main=2).source, tmp_path / "models"
     study = write_study(tmp_path / "study.toml", quick(), LOCAL)
-    status, output = cli("model", student, run, "--trials", trials, "--out", out, "--study", study, "--slurm")
+    status, output = cli(
+        "model", student, run, "--trials", trials, "--out", out, "--study", study, "--slurm"
+    )
     assert (status, len(queued)) == (0, 2), output
     for job in queued:
         job.result()

@@ -77,5 +77,5 @@ class ClusterSettings(Settings):
     """The time asked for. A job that reaches it is requeued, and resumes."""
     max_timeouts: int = Field(10, ge=1)
     """How often a job may reach its time limit before it is given up. Pre-emptions don't count."""
-    sbatch_options: dict[SbatchName, SbatchValue] = {}
+    sbatch_options: dict[SbatchName, SbatchValue] = Field({})
     """More options for sbatch, such as {constraint = "a100", qos = "low"}."""
