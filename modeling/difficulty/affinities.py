@@ -34,6 +34,11 @@ class DotPairs:
         self._center_ring = _window(away_px[:1] - apart_px, RING_PX)
         self._probe_ring = _window(away_px[1:] - apart_px, RING_PX)
 
+    def context_windows(self) -> Floats:
+        """Weights around each dot, then around the middle between the center dot and each probe."""
+        middles = cdist(self._line[:, LINE_POINTS // 2], patch_centers(self.grid))
+        return np.vstack([self._beside, _window(middles.astype(np.float32), BESIDE_PX)])
+
     def measures(self, maps: Floats, similarity: Floats) -> dict[str, Floats]:
         """From each point's affinity map, and its similarity with the center dot."""
         return self._affinity(maps, similarity[1:]) | self._between(maps) | self._around(maps)

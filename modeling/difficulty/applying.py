@@ -19,7 +19,7 @@ from ..backbones import Backbone, choose_device, choose_dtype, load_backbone
 from ..baselines import COLOR, color_backbone
 from ..extraction import extract
 from ..inputs import DOT_COLUMNS, usable
-from .measure import TrialMeasure
+from .measure import RtMeasure
 from .stored import ALL, DESCRIPTION, Stored, backbone_sha256, read_stored
 
 COLUMNS = [
@@ -109,7 +109,7 @@ def predict(
     arrays = extract(
         predictor.backbone,
         trials,
-        {predictions.DIFFICULTY: TrialMeasure()},
+        {predictions.DIFFICULTY: RtMeasure()},
         use_cache=settings.cache,
         batch_size=settings.batch_size,
     )[predictions.DIFFICULTY]

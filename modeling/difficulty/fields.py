@@ -80,6 +80,10 @@ class TokenField:
     def tokens(self, points: Floats) -> Floats:
         return _array(functional.normalize(_read_tokens(self._unit, self.grid, points), dim=1))
 
+    def pooled(self, windows: Floats) -> Floats:
+        """The mean token under each (patches,) row of weights."""
+        return _array(torch.from_numpy(windows).to(self._unit) @ self._unit)
+
     def affinities(self, points: Floats) -> tuple[Floats, Floats]:
         """Each point's cosine with every patch, and with the first point."""
         tokens = _read_tokens(self._centered, self.grid, points)

@@ -92,7 +92,9 @@ def cross_validate(
     models = {}
     for fold in progress(np.unique(folds).tolist(), "Fitting difficulty"):
         test = folds == fold
-        models[fold] = fit(take(arrays, ~test), trials[~test], responses, trained=trained, cues=cues)
+        models[fold] = fit(
+            take(arrays, ~test), trials[~test], responses, trained=trained, cues=cues
+        )
         predicted = models[fold].predict(take(arrays, test))
         held_out.rt_ms[test], held_out.p_same[test] = predicted.rt_ms, predicted.p_same
     return held_out, models

@@ -110,7 +110,11 @@ def _stimulus(image: str | Path, trials: TrialSet | None, center: Point | None) 
         name, picture = str(int(stem)) if stem.isdecimal() else stem, load_rgb(Path(image))
         center = center or (picture.width // 2, picture.height // 2)
     else:
-        ids = f"such as {name_some(trials.trials['image'].unique(), 3)}" if trials else "with --trials"
+        ids = (
+            f"such as {name_some(trials.trials['image'].unique(), 3)}"
+            if trials
+            else "with --trials"
+        )
         raise TwodotError(
             f"'{image}' is neither a file nor an image of a set. "
             f"Give a picture's file, or an image's id {ids}."

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +23,11 @@ _PROBES_AT_ONCE = 512
 
 @dataclass(frozen=True)
 class TrialMeasure:
-    """Arrays are named `group.measure`, with a column a layer, or `dot_token.layer`."""
+    """Arrays are named `group.measure`, with a column a layer, or `place_token.layer`."""
 
     version: int = VERSION
     uses_masks: bool = False
+    with_context: ClassVar[bool] = False
 
     def __call__(self, view: View) -> Arrays:
         scene = Scene(view.picture, view.features)
@@ -34,9 +36,15 @@ class TrialMeasure:
         parts = [
             part
             for center, own in zip(centers, rows, strict=True)
-            for part in scene.measure(center, view.probes[own])
+            for part in scene.measure(center, view.probes[own], with_context=self.with_context)
         ]
         return take(_joined(parts), np.argsort(np.concatenate(rows)))
+
+
+class RtMeasure(TrialMeasure):
+    """Adds the tokens around the dots. A training set does without, at less than half the size."""
+
+    with_context = True
 
 
 def take(arrays: Arrays, rows: NDArray[np.intp] | NDArray[np.bool_]) -> Arrays:
@@ -65,7 +73,9 @@ class Scene:
             "scene_token.0": last.mean_token.astype(np.float16),
         }
 
-    def measure(self, center: NDArray[np.intp], probes: NDArray[np.intp]) -> Iterator[Arrays]:
+    def measure(
+        self, center: NDArray[np.intp], probes: NDArray[np.intp], *, with_context: bool = True
+    ) -> Iterator[Arrays]:
         """The probes' rows, a few hundred at a time. No row depends on another probe."""
         start = center.astype(np.float32)
         spread = None
@@ -80,7 +90,8 @@ class Scene:
             measures = {name: np.stack([each[name] for each in layers], 1) for name in layers[0]}
             measures |= spread.measures(ends) | self._pixels.measures(start, ends)
             measures |= geometry(start, ends)
-            yield self._tokens(pairs.points) | {
+            tokens = self._tokens(pairs.points) | (self._context(pairs) if with_context else {})
+            yield tokens | {
                 name: values.reshape(len(ends), -1).astype(np.float32)
                 for name, values in measures.items()
             }
@@ -92,4 +103,14 @@ class Scene:
             tokens = field.tokens(points).astype(np.float16)
             arrays[f"center_token.{layer}"] = np.tile(tokens[0], (count, 1))
             arrays[f"probe_token.{layer}"] = tokens[1:]
+        return arrays
+
+    def _context(self, pairs: DotPairs) -> Arrays:
+        windows, arrays = pairs.context_windows(), {}
+        for layer, field in enumerate(self._fields):
+            pooled = field.pooled(windows).astype(np.float16)
+            probes, middles = np.split(pooled[1:], 2)
+            arrays[f"center_context.{layer}"] = np.tile(pooled[0], (len(probes), 1))
+            arrays[f"probe_context.{layer}"] = probes
+            arrays[f"middle_context.{layer}"] = middles
         return arrays

@@ -1,6 +1,7 @@
 """Spreading from the center dot through the object that its affinity map suggests."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
@@ -52,14 +53,18 @@ class Spread:
                 return level
             level = raised
 
-    def _outline(self, inside: Floats) -> list[Floats]:
+    def _outline(self, inside: NDArray[np.bool_]) -> list[Floats]:
         """Growth-cone time, depth inside the object, and distance from its edge on either side."""
         depth = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1].ravel()
-        outside = ndimage.distance_transform_edt(inside == 0).ravel()
+        outside = ndimage.distance_transform_edt(~inside).ravel()
         rows, columns = np.divmod([self._from, self._to], self._grid.columns)
         step = np.hypot(rows[0] - rows[1], columns[0] - columns[1])
         width = (depth[self._from] + depth[self._to] + 1) / 2  # attention is slow where it's narrow
-        return [np.log(self._travel(step / width) + 0.1), np.log1p(depth), np.log1p(depth + outside)]
+        return [
+            np.log(self._travel(step / width) + 0.1),
+            np.log1p(depth),
+            np.log1p(depth + outside),
+        ]
 
     def _travel(self, costs: Floats) -> Floats:
         count = self._grid.rows * self._grid.columns

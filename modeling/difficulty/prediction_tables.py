@@ -29,7 +29,7 @@ def read_predictions(source: Path, column: str | None, trials: TrialSet) -> Pred
     if source.name == predictions.PREDICTIONS and (source.parent / predictions.METRICS).is_file():
         source = source.parent
     if source.is_dir():
-        origins = {read_manifest(source, predictions.KIND).origin}
+        origins = {str(read_manifest(source, predictions.KIND).origin)}
         random_weights = bool(read_json(source / predictions.METRICS).get("random_weights"))
         column = column_key(column or predictions.DIFFICULTY)
         table = read_table(source / predictions.PREDICTIONS, ["trial"])
@@ -41,7 +41,7 @@ def read_predictions(source: Path, column: str | None, trials: TrialSet) -> Pred
     table.require("trial")
     if column not in table:
         raise TwodotError(
-            f"{table.path} has no column '{column}'. It has {name_some(table.headers.values(), 12)}. "
+            f"{table.path} has no column '{column}', but {name_some(table.headers.values(), 12)}. "
             "Name one with --predictor, or make a table with `twodot predict`."
         )
     _require_same_dots(dots, trials)
@@ -58,7 +58,7 @@ def read_predictions(source: Path, column: str | None, trials: TrialSet) -> Pred
     return Predictions(table.path, column, values, caveats + ["random weights."] * random_weights)
 
 
-def _words(table: Table, column: str) -> set[str | None]:
+def _words(table: Table, column: str) -> set[str]:
     return set(table.cells[column].str.lower()) if column in table else set()
 
 

@@ -14,7 +14,7 @@ from ..backbones import Backbone
 from ..extraction import Arrays, Measure
 from .fields import Floats
 from .fitting import cross_validate, fit, fit_training_set
-from .measure import TrialMeasure
+from .measure import RtMeasure, TrialMeasure
 from .regression import Linear
 from .stored import ALL, NO_TRAINING_SET, Description, Stored, backbone_sha256, picture_hashes
 
@@ -37,7 +37,7 @@ class Difficulty:
             self._trained = fit_training_set(train, train_trials)
             self._training_images = train_trials["image"].tolist()
             self._training_pictures = picture_hashes(train)
-        return TrialMeasure()
+        return RtMeasure()
 
     def finish(
         self,

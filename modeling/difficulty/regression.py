@@ -186,7 +186,7 @@ def _likeliest_variances(kernels: Tensor, target: Tensor, prior: Floats) -> Tens
         pull = precision @ target
         slopes = variances * (flat @ torch.addr(precision, pull, pull, alpha=-1).flatten())
         off = (log_variances - prior) / PRIOR_LOG_SD
-        value = float(target @ pull) + log_determinant + off @ off
+        value = float(target @ pull) + log_determinant + float(off @ off)
         return value / 2, slopes.numpy() / 2 + off / PRIOR_LOG_SD
 
     # The bounds keep the covariance invertible where the target is free of noise.

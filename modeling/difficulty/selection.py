@@ -1,7 +1,7 @@
 """`select`: the next set's images, by predicted difficulty or by where models disagree."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, cycle
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -52,8 +52,8 @@ def select(
             f"{trials.source} has {available} main images, so --count can't be {count}. "
             "Give a count from 1 up to that, or place a larger set."
         )
-    columns = predictors if len(predictors) > 1 else [*(predictors or [None])] * len(predictions)
-    read = [read_predictions(*each, trials) for each in zip(predictions, columns, strict=True)]
+    columns = cycle(predictors or [None])
+    read = [read_predictions(source, next(columns), trials) for source in predictions]
     caveats = [f"{each.path}: {caveat}" for each in read for caveat in each.caveats]
     for caveat in caveats:
         warn(caveat)

@@ -21,6 +21,7 @@ MEASURE_GROUPS: dict[str, Cue] = {
     "pixels": "pixels",
     "geometry": "geometry",
 }
+CONTEXT_GROUPS = ("center_context", "probe_context", "middle_context", "scene_token")
 
 
 def _parts(arrays: Arrays, *groups: str) -> list[Floats]:
@@ -58,14 +59,15 @@ def rt_terms(
         terms["center"] = Term([center for center, _ in pairs], tokens=True)
         terms["probe"] = Term([probe for _, probe in pairs], tokens=True)
         terms["either_dot"] = Term([center + probe for center, probe in pairs], tokens=True)
-        terms["scene"] = Term(_parts(arrays, "scene_token"), tokens=True)
+    if "context" in cues:
+        terms |= {group: Term(_parts(arrays, group), tokens=True) for group in CONTEXT_GROUPS}
     if "contrast" in cues:
         terms["contrast"] = Term([np.abs(c - p) for c, p in pairs[-2:]], tokens=True)
     if "grouping" in cues:
         same = expit(evidence)[:, None]
         terms["belief"] = Term([same])
         terms["doubt"] = Term([same * (1 - same), np.abs(evidence)[:, None]])
-        twice = {name: terms[name] for name in ("belief", "contrast") if name in terms}
+        twice = {name: term for name, term in terms.items() if name in ("belief", "contrast")}
         twice |= {"measures": Term(_parts(arrays, *groups))} if groups else {}
         terms |= {f"{name}_by_relation": replace(t, gate=relation) for name, t in twice.items()}
         terms["relation"] = Term([relation[:, None]])

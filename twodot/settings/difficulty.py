@@ -7,6 +7,7 @@ from .base import Settings
 Cue = Literal[
     "grouping",
     "identity",
+    "context",
     "contrast",
     "affinity",
     "line",

@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw
+from torch import nn
+
+from twodot.modeling.backbones import Backbone, Features, Grid, load_backbone
+from twodot.modeling.baselines import color_backbone
+from twodot.modeling.difficulty.fields import patch_centers, read_map, token_fields
+from twodot.modeling.difficulty.measure import RtMeasure
+from twodot.modeling.extraction import View
+
+COLOR = color_backbone()
+
+
+def measure(picture, centers, probes, backbone=COLOR):
+    centers, probes = np.broadcast_arrays(centers, probes)
+    return RtMeasure()(View(picture, backbone.features([picture])[0], centers, probes, []))
+
+
+def drawn(*boxes):
+    picture = Image.new("RGB", (480, 320), "navy")
+    for box in boxes:
+        ImageDraw.Draw(picture).rectangle(box, "orange")
+    return picture
+
+
+def noise(size):
+    return Image.fromarray(np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), np.uint8))
+
+
+def test_a_map_is_read_between_its_patches():
+    grid = Grid(5, 9, 16, origin_px=-7.5)
+    points = np.array([[0.0, 0], [37, 21], [128, 3]])
+    for axis in (0, 1):
+        ramp = patch_centers(grid)[:, axis]
+        assert read_map(ramp, grid, points) == pytest.approx(points[:, axis], abs=1e-3)
+
+
+def test_layers_on_different_grids_are_read_at_the_same_place():
+    grids = [Grid.covering((301, 203), px, 0.5 - px / 2) for px in (2, 4, 8, 16)]
+    layers = [
+        torch.tensor(np.column_stack([xy, np.ones(len(xy))])).float().view(*grid.shape, 3)
+        for grid, xy in zip(grids, map(patch_centers, grids), strict=True)
+    ]
+    fields = token_fields(Features(layers, grids))
+    assert len(fields) == 3
+    for field in fields:
+        x, y, one = field.tokens(np.array([[210.0, 97]]))[0]
+        assert (x / one, y / one) == pytest.approx((210, 97), abs=0.5)
+
+
+def test_a_narrow_bridge_is_slow_and_a_gap_cuts_the_object_off():
+    ends = (32, 64, 159, 255), (320, 64, 447, 255)
+    wide, narrow, apart = (
+        measure(drawn(*ends, *bridge), [(96, 168)], [(384, 168)])
+        for bridge in ([(160, 96, 319, 223)], [(160, 160, 319, 175)], [])
+    )
+    assert wide["spread.log_cone_time"] < narrow["spread.log_cone_time"]
+    assert narrow["spread.log_cone_time"] < apart["spread.log_cone_time"]
+    assert narrow["spread.bottleneck"] > 0.9 and apart["spread.bottleneck"] < 0
+    assert apart["spread.cut_off"] > 0.9 and apart["spread.lookalikes"] > 0.1
+    assert narrow["spread.lookalikes"] == pytest.approx(0, abs=1e-3)
+    assert apart["affinity.similarity"] > 0.9 and apart["line.gap"] < 0 < wide["line.gap"]
+
+
+def test_a_probe_near_an_edge_is_measured_as_such():
+    found = measure(drawn((64, 64, 415, 255)), [(200, 160)], [(300, 160), (300, 72), (300, 20)])
+    deep, at_edge, outside = range(3)
+    for name in ("spread.probe_log_edge_distance", "probe_surroundings.near"):
+        assert found[name][at_edge] < found[name][deep]
+    assert found["pixels.probe_near_clutter"][at_edge] > found["pixels.probe_near_clutter"][deep]
+    assert found["affinity.similarity"][outside] < 0 < found["affinity.similarity"][at_edge]
+    assert found["geometry.down"][outside] < 0 == found["geometry.down"][deep]
+
+
+def test_context_is_taken_around_each_dot_and_between_them():
+    found = measure(drawn((160, 64, 319, 255)), [(40, 160)], [(440, 160), (240, 160)])
+    navy, orange = found["probe_token.0"].astype(float)
+    places = {"center": [navy, navy], "probe": [navy, orange]}
+    for place, expected in places.items():
+        assert np.vecdot(found[f"{place}_context.0"], expected).min() > 0.9
+    on_orange, at_its_edge = found["middle_context.0"] @ orange
+    assert on_orange > 0.9 and 0.1 < at_its_edge < 0.5
+
+
+dot = st.tuples(st.integers(0, 150), st.integers(0, 96))
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.sampled_from([(0, 0), (75, 48)]), dot), min_size=2, max_size=5))
+def test_a_trial_is_measured_without_regard_to_the_images_other_trials(pairs):
+    picture = noise((151, 97))
+    together = measure(picture, *zip(*pairs, strict=True))
+    for row, (center, probe) in enumerate(pairs):
+        for name, alone in measure(picture, [center], [probe]).items():
+            assert np.allclose(together[name][row], alone[0], atol=2e-3), name
+
+
+@pytest.mark.parametrize(
+    "picture", [Image.new("RGB", (90, 60), "white"), noise((3, 2)), noise((200, 9))]
+)
+def test_blank_and_tiny_pictures_give_finite_measures(picture):
+    found = measure(picture, [(0, 0)], [(0, 0), (picture.width - 1, picture.height - 1)])
+    assert all(np.isfinite(values).all() for values in found.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "layers"),
+    [("test_vit", 4), ("test_convnext", 3), ("test_resnet", 3), ("a module with one fine map", 1)],
+)
+def test_any_backbone_serves(name, layers):
+    if name.startswith("test_"):
+        backbone = load_backbone(name, random_weights=True)
+    else:
+        backbone = Backbone(nn.AvgPool2d(4), name)
+    found = measure(noise((203, 131)), [(100, 65)], [(202, 130), (0, 0)], backbone)
+    assert found["affinity.similarity"].shape == (2, layers)
+    assert all(len(values) == 2 and np.isfinite(values).all() for values in found.values())
