@@ -1,5 +1,6 @@
 """The command line. A command's module, and its libraries, load only when it runs."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -63,6 +64,8 @@ def build_app() -> App:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake exits 2, with one message and no traceback."""
     tokens = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # piped on Windows, it has no ρ
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         for commands in COMMANDS.values():
             if tokens and tokens[0] in commands and (extra := commands[tokens[0]][1]):

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -42,3 +43,13 @@ def test_a_mistake_exits_2_without_a_traceback(cli, arguments):
     assert status == 2
     assert "Error" in output
     assert "Traceback" not in output
+
+
+def test_a_letter_that_the_output_lacks_stops_nothing(tmp_path):
+    result = subprocess.run(
+        [sys.executable, "-m", "twodot", "init", tmp_path / "ρ"],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count(b"Wrote") == 2
