@@ -18,7 +18,7 @@ def object_curves(curves: NDArray[Any], rows: Sequence[Mapping[str, Any]], unit:
     """The ROC of each layer or head (the paper's 5B and 5C), and its area with the interval."""
     figure = Figure(figsize=(7.2, 3.3))
     roc, areas = figure.subplots(1, 2)
-    colors = mpl.colormaps["viridis"](np.linspace(0.92, 0, len(curves)))
+    colors = mpl.colormaps["viridis"](np.linspace(0, 0.92, len(curves))[::-1])
     for row in rows:
         number, color = row["number"], colors[row["number"] - 1]
         roc.plot(*np.pad(curves[number - 1], ((0, 0), (0, 1)), constant_values=1), color=color)

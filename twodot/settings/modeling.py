@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from ..errors import TwodotError
 from .base import Settings
 
 Preset = Literal["standard", "paper"]
@@ -117,6 +118,8 @@ class ModelingSettings(Settings):
         """These settings, with the preset's values wherever none was chosen."""
         if preset == "standard":
             return self
+        if preset != "paper":
+            raise TwodotError(f"There is no preset '{preset}'. Choose standard or paper.")
         chosen = self.model_dump(exclude_unset=True)
         readout = {"recipe": "paper", **chosen.get("readout", {})}
         return self.model_validate({"precision": "float32", **chosen, "readout": readout})

@@ -1,0 +1,182 @@
+"""`twodot model` from end to end."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import timm
+from PIL import Image
+from safetensors.torch import save_file
+from torch import nn
+
+from tests.modeling.behavior import make_behavior
+from tests.sets import make_set
+from twodot.errors import TwodotError, WeightsUnavailableError
+from twodot.files import read_json
+from twodot.modeling import Backbone, load_backbone, model, pipeline
+from twodot.settings.finetune import ClusterSettings
+from twodot.settings.modeling import ModelingSettings
+
+SIZE = (421, 181)
+QUICK = ModelingSettings(readout={"n_folds": 2, "n_seeds": 1}, grouping={"epochs": 2})
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return tmp_path_factory.mktemp("study")
+
+
+@pytest.fixture(scope="module")
+def trials(root):
+    return make_set(root / "set", main=12, practice=1, size=SIZE)
+
+
+@pytest.fixture(scope="module")
+def behavior(root, trials):
+    return make_behavior(root / "behavior", trials.phase("main").iloc[1:])
+
+
+@pytest.fixture(scope="module")
+def results(root, trials, behavior):
+    """A real network, with every input."""
+    train = make_set(root / "train", main=2, size=SIZE, first_id=100)
+    names = ["resnet18", "growth-cone"]
+    return model(
+        names, trials=trials, behavior=behavior, train=train, out=root / "models", settings=QUICK
+    )
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing takes most of a small run's time."""
+    monkeypatch.setattr(pipeline, "write_report", lambda *_: None)
+
+
+def test_every_input_gives_every_measure(results, trials):
+    folder = results[0]
+    predictions = pd.read_csv(folder / "predictions.csv", index_col="trial")
+    assert list(predictions.index) == list(trials.phase("main")["trial"])
+    fitted = ["readout", "readout_trial_folds", "linear", "linear_trial_folds"]
+    assert list(predictions) == [*fitted, "difficulty", "spread"]
+    assert predictions[fitted].iloc[0].isna().all()  # the trial without an RT
+    assert predictions.iloc[1:].notna().all(axis=None)
+    metrics, measures = read_json(folder / "metrics.json"), pd.read_csv(folder / "measures.csv")
+    assert (metrics["backbone"], metrics["left_out"]) == ("resnet18.a1_in1k", {})
+    low, high = metrics["object_auc_interval"]
+    assert 0.5 < low < metrics["object_auc"] < high
+    roc = metrics["object_roc"]
+    area = np.trapezoid(roc["true_positive_rate"], roc["false_positive_rate"])
+    assert area == pytest.approx(metrics["object_auc"])
+    assert metrics["grouping_accuracy"] == pytest.approx(measures["grouping_correct"].mean())
+    assert metrics["details"]["rho_with_trial_means"]["readout"]["rho"] > 0.5
+    manifest = read_json(folder / "manifest.json")
+    assert (manifest["origin"], manifest["synthetic_images"]) == ("simulated", True)
+
+
+def test_the_report_shows_both_kinds_of_folds_and_every_figure(results, page):
+    page.goto((results[0] / "report.html").as_uri())
+    text = page.inner_text("main")
+    for words in ("folds over images", "folds over trials", "Simulated data", "Synthetic scenes"):
+        assert words in text
+    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+    assert len(widths) == 7
+    assert all(widths)
+    with Image.open(results[0] / "figures" / "spread.gif") as animation:
+        assert animation.n_frames == 21
+
+
+def test_random_weights_are_labelled_and_a_name_stays_text(trials, tmp_path, page):
+    backbone = load_backbone("test_vit", random_weights=True)
+    backbone.name, backbone.timm_name = "../<b>$x$", "test_vit.dino"
+    (folder,) = model(backbone, trials=trials, out=tmp_path)
+    assert folder.parent == tmp_path
+    page.goto((folder / "report.html").as_uri())
+    assert page.inner_text("h1") == "Model: ../<b>$x$"
+    assert "Random weights" in page.inner_text("main")
+    assert "Random weights" in (folder / "figures" / "heads.svg").read_text(encoding="utf-8")
+    assert (folder / "figures" / "spread_2023.png").is_file()
+
+
+def test_the_command_says_what_it_left_out(cli, trials, tmp_path, no_report):
+    bare = shutil.copytree(trials.source, tmp_path / "bare")
+    (bare / "masks.json").unlink()
+    (bare / "images" / "2.png").unlink()
+    save_file(timm.create_model("test_vit").state_dict(), file := tmp_path / "a.safetensors")
+    command = "model", f"test_vit={file}", "color", "--trials", bare, "--out", tmp_path / "out"
+    status, said = cli(*command)
+    assert (status, "2.png" in said) == (2, True)
+    status, said = cli(*command, "--skip-missing")
+    assert status == 0
+    for cure in ("--annotations", "--train", "--behavior"):
+        assert cure in said
+    metrics = read_json(tmp_path / "out" / "test_vit-a" / "metrics.json")
+    assert (metrics["n_trials"], metrics["details"]["n_skipped_trials"]) == (44, 4)
+    assert metrics["object_auc"] is None
+
+
+def test_a_module_of_ones_own_and_a_rerun_that_keeps_the_users_files(trials, tmp_path, no_report):
+    mine = Backbone(nn.AvgPool2d(16), "mine")
+    (folder,) = model([mine], trials=trials, out=tmp_path)
+    (folder / "notes.txt").write_text("mine", encoding="utf-8")
+    model([mine], trials=trials, out=tmp_path)
+    assert (folder / "notes.txt").is_file()
+    assert read_json(folder / "metrics.json")["object_auc"] > 0.9  # the bars differ in colour
+
+
+def test_missing_weights_cost_only_their_own_model(trials, tmp_path, monkeypatch, no_report):
+    def refuse(*_, **__):
+        raise OSError("no network")
+
+    monkeypatch.setattr("timm.models._builder.load_state_dict_from_hf", refuse)
+    with pytest.raises(WeightsUnavailableError, match=r"1 of 2 models are done.*test_vit"):
+        model(["test_vit", "color"], trials=trials, out=tmp_path)
+    assert [folder.name for folder in tmp_path.iterdir()] == ["color"]
+
+
+def test_a_sweep_runs_as_one_job_a_model(trials, tmp_path, monkeypatch):
+    from twodot.modeling import cluster
+
+    jobs, submit = [], cluster.submit
+    monkeypatch.setattr(cluster, "submit", lambda *a, **k: jobs.extend(submit(*a, **k)))
+    local = ClusterSettings(executor="local", gpus_per_node=0)
+    (folder,) = model(["growth-cone"], trials=trials, out=tmp_path / "models", cluster=local)
+    assert [job.result() for job in jobs] == [None]
+    assert (folder / "predictions.csv").is_file()
+
+
+def moved_dots(trials):
+    return replace(trials, trials=trials.trials.assign(probe_x=trials.trials["probe_x"] + 1))
+
+
+def renamed(trials):
+    table = trials.trials
+    return replace(trials, trials=table.assign(image="x" + table["image"], trial="x" + table["trial"]))
+
+
+def huge(trials):
+    return replace(trials, trials=trials.trials.assign(width_px=6000, height_px=4000))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda trials: {"train": trials}, "shares 12 image"),
+        (lambda trials: {"train": renamed(trials)}, "shares 12 image"),
+        (lambda trials: {"trials": renamed(trials)}, "has no RT for any trial"),
+        (lambda trials: {"trials": moved_dots(trials)}, "not where the participants"),
+        (lambda trials: {"trials": huge(trials)}, "megapixels"),
+        (lambda trials: {"out": trials.source}, "is in use"),
+        (lambda _: {"names": ["color", "dinov2", "DINOv2"]}, "share the folder"),
+        (lambda _: {"names": ["color", "dinov22"]}, "Did you mean"),
+        (lambda _: {"settings": ModelingSettings(example_image="13")}, "example_image"),
+        (lambda _: {"settings": ModelingSettings(device="tpu")}, "no device"),
+        (lambda _: {"preset": "Paper"}, "standard or paper"),
+    ],
+)
+def test_a_mistake_stops_the_run_before_any_work(trials, behavior, tmp_path, mistake, cause):
+    arguments = {"names": ["color"], "trials": trials, "behavior": behavior, "out": tmp_path}
+    with pytest.raises(TwodotError, match=cause):
+        model(**arguments | mistake(trials))
+    assert not any(tmp_path.iterdir())
