@@ -125,8 +125,6 @@ def _run(
         if backbone is None:
             result = evaluate_growth_cone(inputs, settings)
         else:
-            if entry == COLOR:  # a baseline, with no weights that `predict` could load again
-                difficulty = difficulty.model_copy(update={"enabled": False})
             result = evaluate_backbone(backbone, inputs, settings, difficulty, stage)
         write_table(stage / predictions.PREDICTIONS, result.predictions.round(4))
         write_table(stage / predictions.MEASURES, result.measures)
