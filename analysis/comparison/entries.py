@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pydantic import ValidationError
@@ -47,6 +48,10 @@ class Model:
     manifest: Manifest | None = None
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def finetuning(self) -> dict[str, Any]:
+        return dict(self.metrics.details.get("finetune", {}))
+
     def entry_name(self, predictor: str) -> str:
         name = f"{self.name}/{predictor}" if self.manifest else self.name
         return name + " (random weights)" * self.metrics.random_weights
@@ -56,6 +61,18 @@ class Model:
             return Kind.RANDOM_WEIGHTS
         column = predictor if self.manifest else self.path.stem.lower()
         return Kind.TRIAL_FOLDS if column.endswith(layout.TRIAL_FOLDS) else Kind.MODEL
+
+
+def finetuned_models(models: list[Model]) -> list[tuple[Model, Model]]:
+    """Each fine-tuned model with the very weights that it started from, as (before, after)."""
+    trained = [model for model in models if not model.metrics.random_weights]
+    by_weights = {model.metrics.details.get("weights_sha256"): model for model in trained}
+    return [
+        (by_weights[start], model)
+        for model in trained
+        if (start := model.finetuning.get("student_sha256"))
+        and by_weights.get(start, model) is not model
+    ]
 
 
 def read_models(sources: Sequence[Path], behavior: Behavior) -> list[Model]:

@@ -17,8 +17,7 @@ from twodot.formats.predictions import IN_MS, READOUT, TRIAL_FOLDS
 from twodot.report import BLUE, CONDITION_COLORS, CONDITION_MARKERS, GREEN, GREY, ORANGE, PURPLE
 
 from .bootstrap import Interval
-from .entries import BASELINE, Kind, Model
-from .ranking import finetuned_models
+from .entries import BASELINE, Kind, Model, finetuned_models
 from .results import Comparison, Score
 
 Style = dict[str, Any]
@@ -218,11 +217,16 @@ def before_and_after(comparison: Comparison) -> Figure | None:
     for axes, title in zip(panels, titles, strict=True):
         axes.set_xlabel(title)
         _say_if_empty(axes)
-    panels[0].set_yticks(range(len(pairs)), [short(after.name, 30) for _, after in pairs])
+    panels[0].set_yticks(range(len(pairs)), [_run_label(after) for _, after in pairs])
     panels[0].set_ylim(len(pairs) - 0.5, -0.5)
     keys = [Line2D([], [], **style) for style in styles]
     figure.legend(keys, ["before", "after"], loc="outside upper right", ncols=2)
     return figure
+
+
+def _run_label(model: Model) -> str:
+    controls = {"class_token": "\n(control: class token)", "none": "\n(control: no alignment)"}
+    return short(model.name, 30) + controls.get(model.finetuning.get("alignment", ""), "")
 
 
 def _measures(comparison: Comparison, model: Model) -> list[tuple[float | None, Interval | None]]:

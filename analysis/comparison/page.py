@@ -15,8 +15,7 @@ from twodot.settings.comparison import ComparisonSettings
 from .. import explorer
 from ..ceiling import spearman
 from . import figures, wording
-from .entries import BASELINE, Kind
-from .ranking import finetuned_models
+from .entries import BASELINE, Kind, finetuned_models
 from .results import Comparison, measured
 
 MAX_DRAWN = 11  # models that get panels of their own
@@ -74,7 +73,7 @@ def write_report(
         pictures=pictures,
         scatters=scatters,
         measured={m.name: m.metrics.n_trials for m in comparison.models if measured(m)},
-        originals={before.metrics.backbone for before, _ in finetuned_models(comparison.models)},
+        paired={after.name for _, after in finetuned_models(comparison.models)},
         n_aucs=len(aucs),
         auc_rho=float(spearman(aucs["auc"].to_numpy(float), aucs["raw"].to_numpy(float))),
         beside_paper=[

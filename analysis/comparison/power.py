@@ -24,11 +24,11 @@ from .population import DrawnStudy, Population
 KIND = "power"
 # name -> what it is, and its weights on CONDITIONS
 EFFECTS = {
-    "relation": ("Different less same", (-0.5, -0.5, 0.5, 0.5)),
-    "distance": ("Far less close", (-0.5, 0.5, -0.5, 0.5)),
+    "relation": ("Different minus same", (-0.5, -0.5, 0.5, 0.5)),
+    "distance": ("Far minus close", (-0.5, 0.5, -0.5, 0.5)),
     "interaction": ("Interaction", (-1, 1, 1, -1)),
-    "distance_same": ("Far less close, same object", (-1, 1, 0, 0)),
-    "distance_different": ("Far less close, different objects", (0, 0, -1, 1)),
+    "distance_same": ("Far minus close, same object", (-1, 1, 0, 0)),
+    "distance_different": ("Far minus close, different objects", (0, 0, -1, 1)),
 }
 TITLES = {name: title for name, (title, _) in EFFECTS.items()} | {"ceiling": "Noise ceiling"}
 CONTRASTS = np.array([weights for _, weights in EFFECTS.values()], float)

@@ -13,7 +13,7 @@ from twodot.settings.comparison import ComparisonSettings
 
 from ..ceiling import MIN_TRIALS, Ceiling, Floats, one_thread
 from .bootstrap import Interval, Uncertainty, bootstrap
-from .entries import BASELINE, LEAK_BASELINE, Kind, Model
+from .entries import BASELINE, LEAK_BASELINE, Kind, Model, finetuned_models
 from .results import Comparison, PairedTest, Score
 from .scores import Benchmark, mean_within, raw_scores, within_conditions
 
@@ -233,19 +233,6 @@ def _ranked(scores: list[Score]) -> list[Score]:
     return [
         replace(s, rank=1 + int((raws > s.raw + 1e-12).sum())) if s.kind == Kind.MODEL else s
         for s in ordered
-    ]
-
-
-def finetuned_models(models: list[Model]) -> list[tuple[Model, Model]]:
-    """Each fine-tuned model whose original is there too, as (before, after)."""
-    trained = [model for model in models if not model.metrics.random_weights]
-    # The published weights take the place of any local checkpoint of their architecture.
-    candidates = sorted(trained, key=lambda model: "checkpoint" not in model.metrics.details)
-    originals = {m.metrics.backbone: m for m in candidates if not m.metrics.finetuned_from}
-    return [
-        (originals[origin], model)
-        for model in trained
-        if (origin := model.metrics.finetuned_from) and origin in originals
     ]
 
 

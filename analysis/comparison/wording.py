@@ -2,9 +2,11 @@
 
 import math
 
+from twodot.formats.predictions import GROWTH_CONE
+
 from .bootstrap import LEVEL, Interval
 from .entries import Kind
-from .results import Comparison, PairedTest
+from .results import Comparison, PairedTest, Score
 
 KINDS = {
     Kind.MODEL: "",
@@ -14,6 +16,15 @@ KINDS = {
     Kind.ABOVE_BOUND: "above the bound",
     Kind.RANDOM_WEIGHTS: "no result",
 }
+
+
+def caveat(score: Score) -> str:
+    """What a reader must know beside a predictor's name."""
+    if score.kind != Kind.MODEL:
+        return KINDS[score.kind]
+    if score.predictor == GROWTH_CONE:
+        return "is given the true masks"
+    return "a table: its folds are unknown" if score.model == score.name else ""
 
 
 def number(value: float | None, digits: int = 3) -> str:

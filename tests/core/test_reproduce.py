@@ -14,7 +14,7 @@ from twodot.stimuli.fetching import CocoFiles
 
 STUDY = """
 [modeling.readout]
-n_folds = 3
+n_folds = 2
 n_seeds = 1
 epochs = 3
 [modeling.grouping]
@@ -22,6 +22,7 @@ epochs = 1
 [difficulty]
 enabled = false
 [comparison]
+splits = 50
 bootstrap_draws = 50
 """
 
@@ -97,8 +98,8 @@ def test_a_stopped_run_resumes_to_one_report(server, shared_data, cli, page, tmp
     assert dinov3.locator("td.quoted").all_inner_texts() == ["0.919", "0.348", "0.83"]
     assert set(dinov3.locator("td:not(.quoted)").all_inner_texts()[1:]) == {"–"}
     assert page.eval_on_selector_all("img", "all => all.every(i => i.naturalWidth)")
-    page.click("text=Full comparison")
-    assert "resnet18/readout" in page.inner_text("#explorer")
+    page.click("text=Full comparison", timeout=0)
+    page.wait_for_selector("#explorer th:has-text('resnet18/readout')", timeout=0)
 
     monkeypatch.setattr(extras, "is_installed", lambda extra: extra != "modeling")
     status, printed = cli(*command, "resnet18")

@@ -3,7 +3,7 @@ import pytest
 
 from tests.analysis.comparison.studies import simulate, write_bare, write_behavior, write_model
 from twodot import TwodotError
-from twodot.analysis.comparison.entries import DOT_COLUMNS, Kind, read_models
+from twodot.analysis.comparison.entries import DOT_COLUMNS, Kind, finetuned_models, read_models
 from twodot.formats.behavior import read_behavior
 from twodot.formats.predictions import DOTS
 from twodot.tables import write_table
@@ -110,6 +110,15 @@ def test_a_table_from_predict_gets_a_folders_checks(people, tmp_path):
         read(origin="dummy")
     with pytest.raises(TwodotError, match=r"row 2, column 'center_y'.*dots of 16 trials"):
         read(center_y=7)
+
+
+def test_a_run_is_paired_only_with_the_weights_that_it_started_from(people, tmp_path):
+    for name, start in [("net", None), ("run", "net"), ("rerun", "run"), ("stray", "elsewhere")]:
+        details = {"weights_sha256": name, "finetune": {"student_sha256": start} if start else {}}
+        origin = {"backbone": "resnet18", "finetuned_from": start and "resnet18"}
+        write_model(tmp_path / name, {"readout": TRUE}, details=details, **origin)
+    pairs = finetuned_models(read_models([tmp_path], people))
+    assert {(one.name, other.name) for one, other in pairs} == {("net", "run"), ("run", "rerun")}
 
 
 def test_a_folder_with_no_model_is_refused(people):

@@ -31,8 +31,10 @@ def report(tmp_path_factory):
         roc = {"false_positive_rate": list(rising), "true_positive_rate": list(rising**0.3)}
         write_model(folder / "models" / name, columns, object_auc=auc, object_roc=roc, **metrics)
 
-    model("dinov2", 0.2, 0.8, backbone=dino, grouping_accuracy=0.75)
-    model("aligned", 0.1, 0.9, finetuned_from=dino)
+    model(
+        "dinov2", 0.2, 0.8, backbone=dino, grouping_accuracy=0.75, details={"weights_sha256": "1"}
+    )
+    model("aligned", 0.1, 0.9, finetuned_from=dino, details={"finetune": {"student_sha256": "1"}})
     model("untrained", 0.01, 0.123, backbone=dino, random_weights=True)
     write_model(folder / "models/odd", {"spread": blurred(true, 0.5)}, name=ODD_NAME)
     inputs = [folder / "models", write_bare(folder / "=1+1.csv", blurred(true, 1))]

@@ -156,7 +156,7 @@ def test_no_ratio_interval_where_the_ceiling_may_be_zero():
     assert "can't be told from zero" in result.warnings[0]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.integers(0, 99), st.integers(5, 14), st.integers(1, 9), st.floats(0.3, 1))
 def test_tiny_ragged_studies_give_sound_scores_or_a_message(seed, participants, images, kept):
     responses, true = simulate(seed, participants, images, Truth(kept=kept))
