@@ -24,6 +24,9 @@ HEADER_WITHIN_ROWS = 50
 MISSING = ("", ".", "-", "–", "—", "n/a", "na", "nan", "none", "null", "#n/a", "undefined")
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_REFORMATTED = (
+    "[1-9][0-9]{0,2}(?:[.,\u00a0\u202f][0-9]{3})+|[0-9](?:[.,][0-9]+)?E[+][0-9]+|#[A-Z/0]+[!?]|#N/A"
+)
 _PADDING = " \t\r\n\u00a0\u202f\u200b\ufeff\x1a"
 # A spreadsheet runs a cell that starts like this. One more apostrophe keeps it text.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -75,7 +78,12 @@ class Table:
         values = self.cells[column]
         if (empty := values == "").any():
             self.fail(empty.idxmax(), column, "the cell is empty. Fill it in, or remove the row.")
-        return values
+        if (spoilt := values.str.fullmatch(_REFORMATTED)).any():
+            row = spoilt.idxmax()
+            problem = f"{values[row]!r} looks like an id that a spreadsheet has changed."
+            self.fail(row, column, f"{problem} Restore it, and format the column as text.")
+        # A program that stores numbers as floats writes all of them as 25560.0.
+        return values.str[:-2] if values.str.fullmatch("[0-9]+[.,]0").all() else values
 
     def codes(self, column: str) -> pd.Series:
         """Cells in lower case, with 1.0 as 1, as a program that stores floats writes a code."""
@@ -190,8 +198,11 @@ def _readings(path: Path) -> Iterator[tuple[str | None, Callable[[], Rows]]]:
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             yield None, partial(_sheet_rows, sheet.to_python(skip_empty_area=False))
         return
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text[:100]:
+    if not data:
+        raise TwodotError(f"{path} is empty. Restore it, or leave it out.")
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup
+    if text is None or decoded.contains_replacement_characters or "\0" in text[:100]:
         raise TwodotError(f"{path} is neither text nor a workbook. Save it as CSV (UTF-8).")
     lines = io.StringIO(text, newline="").readlines()
     for separator in ",\t;|":

@@ -57,6 +57,9 @@ def read_inputs(
     design, set_notes = describe_trials(responses, listed, trials)
     if trials is not None and trials.manifest.synthetic_images:
         responses["synthetic_images"] = 1
+    alike = all(source.experiment == sources[0].experiment for source in sources)
+    if len({repr(source.experiment) for source in sources if source.experiment}) > 1:
+        notes.append("These datasets differ in their timing or fixation window, and are pooled.")
     named = list(zip(names, sources, strict=True))
     return Inputs(
         responses,
@@ -67,9 +70,7 @@ def read_inputs(
             for name, source in named
             for file in source.files
         },
-        sources[0].experiment
-        if all(s.experiment == sources[0].experiment for s in sources)
-        else {},
+        sources[0].experiment if alike else {},
         [*notes, *(note for source in sources for note in source.notes), *merge_notes, *set_notes],
     )
 

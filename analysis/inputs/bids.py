@@ -8,6 +8,8 @@ from twodot.formats.dataset import PARTICIPANTS, events_path, is_dataset, read_d
 from ..responses import DEFAULTS, DEMOGRAPHICS, OUTCOMES, REQUIRED, STATUSES, complete, is_answered
 from .source import Source
 
+_PROCEDURE = ("fixation_ms", "cue_ms", "flicker_hz", "deadline_ms", "window_deg")
+
 
 def dataset_around(path: Path) -> tuple[Path, str | None] | None:
     """The dataset that a path is, or is a participant's part of, and that participant."""
@@ -64,12 +66,13 @@ def read_bids(root: Path, only: str | None) -> Source:
             )
         if empty := [name for name in people.index if name not in present]:
             notes.append(f"{root.name} holds no trials of {name_some(empty)}.")
+    session = dataset.manifest.settings.get("experiment")
     known = [column for column in ("trial", *REQUIRED, *DEFAULTS) if column in rows]
     return Source(
         root,
         "a twodot dataset",
         complete(rows[known]),
         [root / PARTICIPANTS, *(events_path(root, name) for name in present)],
-        experiment=dataset.manifest.settings.get("experiment", {}),
+        experiment={name: session.get(name) for name in _PROCEDURE} if session else {},
         notes=notes,
     )

@@ -48,7 +48,7 @@ def read_long(table: Table, settings: AnalysisSettings) -> Source:
     rows = pd.DataFrame(
         {
             "participant": _participants(listed, columns),
-            "image": listed.text(columns["image"]),
+            "image": _images(listed, columns["image"]),
             "relation": decode(
                 listed, columns["relation"], RELATION_SPELLINGS, codes.relation, "relation"
             ),
@@ -88,9 +88,15 @@ def _with_design_columns(table: Table, columns: dict[str, str]) -> Table:
     return table
 
 
+def _images(table: Table, column: str) -> pd.Series:
+    if (unknown := table.is_missing(column)).any():
+        table.fail(unknown.idxmax(), column, "the image is missing. Fill it in, or remove the row.")
+    return table.text(column).str.normalize("NFC")  # macOS stores an accent apart from its letter
+
+
 def _participants(table: Table, columns: Mapping[str, str]) -> pd.Series:
     if "participant" in columns:
-        return table.text(columns["participant"])
+        return table.text(columns["participant"]).str.normalize("NFC")
     if named := re.match(r"sub-([a-zA-Z0-9]+)_", table.path.name):
         return pd.Series(named[1], index=table.cells.index)
     raise lacks(table, "participant")

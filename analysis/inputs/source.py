@@ -13,5 +13,5 @@ class Source:
     responses: pd.DataFrame  # in the columns of `responses.complete`
     files: list[Path]
     trials: pd.DataFrame | None = None  # sizes and dots, where the input lists its trials
-    experiment: dict[str, object] = field(default_factory=dict)  # a dataset's recorded settings
+    experiment: dict[str, object] = field(default_factory=dict)  # a dataset's timing and window
     notes: list[str] = field(default_factory=list)

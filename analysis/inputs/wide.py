@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from twodot.errors import TwodotError
+from twodot.errors import TwodotError, name_some
 from twodot.formats import published
 from twodot.formats.dataset import Outcome
 from twodot.settings.analysis import AnalysisSettings
@@ -14,6 +14,11 @@ from twodot.tables import Table
 from ..responses import DOTS, complete
 from .source import Source
 from .units import read_rt_ms
+
+_NOT_NEEDED = (
+    *("image_id", "same_object_anns_ind", "diff_object_anns_ind", "distance"),
+    *("subs_mean_rt", "subs_mean_p"),
+)
 
 
 def is_wide(table: Table) -> bool:
@@ -42,4 +47,8 @@ def read_wide(table: Table, settings: AnalysisSettings) -> Source:
         errors_logged=0,
     )
     description = "a column a participant, correct responses only"
-    return Source(table.path, description, complete(rows), [table.path], trials)
+    known = {*published.COLUMNS, *_NOT_NEEDED, *people, *(f"{key}_p" for key in people)}
+    unread = [name for key, name in table.headers.items() if key not in known]
+    note = f"{table.path.name}: not read as participants, for lack of a _p column: "
+    notes = [f"{note}{name_some(unread)}."] if unread else []
+    return Source(table.path, description, complete(rows), [table.path], trials, notes=notes)

@@ -109,8 +109,8 @@ def geometry(trials: pd.DataFrame, direction: Result) -> Figure:
     offsets, condition = probe_offsets(trials), condition_of(trials)
     for name in CONDITIONS:
         rows = offsets[condition[offsets.index] == name]
-        look = {"c": CONDITION_COLORS[name], "ms": 3.5, "mew": 0, "alpha": 0.8}
-        probes.plot(rows["right"], rows["up"], CONDITION_MARKERS[name], label=name, **look)
+        marker, color = CONDITION_MARKERS[name], CONDITION_COLORS[name]
+        probes.plot(rows["right"], rows["up"], marker, c=color, ms=3.5, mew=0, label=name)
     probes.plot(0, 0, "k+")
     probes.set(aspect=1, xlabel="Right of the center dot (px)", ylabel="Above it (px)")
     probes.legend(loc="center left", bbox_to_anchor=(0.98, 0.5), handletextpad=0, markerscale=1.6)

@@ -52,8 +52,8 @@ def methods(results: Result, settings: AnalysisSettings, experiment: Mapping[str
     units = {"anova": "participants", "anova_by_image": "images"}
     if over := [unit for name, unit in units.items() if results[name]]:
         sentences.append(
-            f"Mean {scale} entered a 2 × 2 repeated-measures ANOVA over {' and one over '.join(over)} "
-            f"(Pingouin {version('pingouin')})."
+            f"Mean {scale} entered a 2 × 2 repeated-measures ANOVA over "
+            f"{' and one over '.join(over)} (Pingouin {version('pingouin')})."
         )
     if results["contrasts"] and results["n_participants"] > 1:
         sentences.append(
@@ -102,10 +102,10 @@ def _sample(sample: Result, n: int) -> list[str]:
 
 
 def _procedure(session: Mapping[str, Any]) -> list[str]:
-    if not {"fixation_ms", "cue_ms", "flicker_hz", "window_deg"} <= session.keys():
+    if not session:
         return []
     dots = f"flickering at {session['flicker_hz']:g} Hz" if session["flicker_hz"] else "steady"
-    deadline = f" or for {session['deadline_ms']:g} ms" if session.get("deadline_ms") else ""
+    deadline = f" or for {session['deadline_ms']:g} ms" if session["deadline_ms"] else ""
     return [
         f"Each trial showed the center dot for {session['fixation_ms']:g} ms, both dots for "
         f"{session['cue_ms']:g} ms, and then the scene, with the dots {dots}, until the "
@@ -197,7 +197,8 @@ def _model_sentences(model: Result) -> list[str]:
     def statistics(test: Result) -> str:
         return (
             f"b = {number(test['estimate'], 3)}, 95% CI {interval(test, 3)}, "
-            f"t({number(test['df'], 1)}) = {number(test['t'], 2)}, {p_value(test['p'], in_text=True)}"
+            f"t({number(test['df'], 1)}) = {number(test['t'], 2)}, "
+            f"{p_value(test['p'], in_text=True)}"
         )
 
     def difference(test: Result, one: str, other: str) -> str:

@@ -49,7 +49,7 @@ def _contrast(
     slots, size = 4 * people + cells, 4 * (people.max() + 1)
     counts = np.bincount(slots, minlength=size)
     means = np.bincount(slots, values, size) / counts.clip(1)
-    usable = (counts.reshape(-1, 4)[:, weights != 0] > 0).all(axis=1)
+    usable = counts.reshape(-1, 4)[:, weights != 0].min(axis=1) > 0
     if not (n := int(usable.sum())):
         return None
     scores = pd.Series(means.reshape(-1, 4)[usable] @ weights)

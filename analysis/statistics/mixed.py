@@ -18,7 +18,7 @@ _BY_PARTICIPANT = ("(1 + relation + distance + interaction || participant)", "(1
 
 
 def model_table(kept: pd.DataFrame) -> pd.DataFrame:
-    """Effects coded ±0.5, so that each coefficient is a difference averaged over the other factor."""
+    """Effects coded ±0.5, so that each is a difference averaged over the other factor."""
     cells = cell_codes(kept)
     relation, distance = cells // 2 - 0.5, cells % 2 - 0.5
     groups = {g: pd.factorize(kept[g], sort=True)[0] for g in ("participant", "image", "trial")}

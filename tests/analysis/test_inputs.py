@@ -168,6 +168,7 @@ ONE_IN_SECONDS = TABLE["rt_ms"].astype(float) / np.where(TABLE["participant"] ==
         (TABLE.assign(response=ANSWERS.map(FLIPPED)), {}, "contradicts"),
         (TABLE.assign(phase="warmup"), {}, "'warmup' is not one of"),
         (pd.concat([TABLE, pd.DataFrame({"rt_ms": [880]})]), {}, "row 50.*an RT, but no condition"),
+        (TABLE.replace({"image": {"3": "."}}), {}, "row 4, column 'image': the image is missing"),
         (TABLE[:0], {}, "no trials"),
     ],
 )

@@ -114,9 +114,10 @@ def test_the_table_saved_in_europe_and_its_own_responses_count_once(table, out, 
     wide = cells.cells.replace(r"^(\d+)\.(\d+)$", r"\1,\2", regex=True).rename(
         columns=cells.headers
     )
-    inputs = read(save(tmp_path / "table.csv", wide, sep=";"), out)
+    inputs = read(save(tmp_path / "table.csv", wide.assign(late=-1), sep=";"), out)
     pd.testing.assert_frame_equal(inputs.responses[CORE], read(out).responses[CORE])
-    assert "repeats 15480 row(s)" in inputs.notes[0]
+    assert inputs.notes[0].endswith("for lack of a _p column: late.")
+    assert "repeats 15480 row(s)" in inputs.notes[1]
 
 
 def test_a_table_without_rts_names_the_right_one(table):

@@ -107,7 +107,7 @@ def test_numbers(tmp_path, text, expected):
         ("id,rt\na,850,5", "row 2: 3 cells under a header of 2"),
         ("id,rt,RT\na,1,2", "'RT' twice"),
         ('id,rt,note\na,1,"oops\nb,2,x\nc,3,y\n', "row 2: a quote opens here"),
-        ("", "no header"),
+        ("", "is empty"),
         ("one,two\n1,2", "no header"),
     ],
 )
@@ -119,6 +119,14 @@ def test_what_is_ambiguous_or_broken_is_named(tmp_path, text, message):
 def test_a_cell_may_hold_lines_and_rows_keep_their_numbers(tmp_path):
     table = read(tmp_path, 'id,rt,note\na,1,"tired,\nleft early"\nb,2\n')
     assert table.cells["note"].to_dict() == {2: "tired,\nleft early", 4: ""}
+
+
+@pytest.mark.parametrize("spoilt", ["25.560", "25\u00a0560", "2,556E+04", "#REF!"])
+def test_ids_that_a_spreadsheet_changed(tmp_path, spoilt):
+    assert list(read(tmp_path, "id;rt\n25560,0;1\n7,0;2").text("id")) == ["25560", "7"]
+    assert list(read(tmp_path, "id;rt\n1.0;1\n1.1;2").text("id")) == ["1.0", "1.1"]
+    with pytest.raises(TwodotError, match=r"row 3, column 'id'.*a spreadsheet has changed"):
+        read(tmp_path, f"id;rt\n7;1\n{spoilt};2").text("id")
 
 
 def test_choices_take_any_case_and_floats_for_codes(tmp_path):

@@ -36,13 +36,13 @@ class Columns(Settings):
 
 
 class Codes(Settings):
-    relation: dict[str, Relation] = {}
+    relation: dict[str, Relation] = Field({})
     """Your codes for the relation, such as {1 = "same", 2 = "different"}."""
-    distance: dict[str, Distance] = {}
+    distance: dict[str, Distance] = Field({})
     """Your codes for the distance, such as {3 = "close", 6 = "far"}."""
-    response: dict[str, Relation] = {}
+    response: dict[str, Relation] = Field({})
     """What each key meant, if the same for everyone, such as {f = "same", j = "different"}."""
-    phase: dict[str, Literal["practice", "main"]] = {}
+    phase: dict[str, Literal["practice", "main"]] = Field({})
     """Your codes for the phase, such as {warmup = "practice"}."""
 
 
@@ -65,9 +65,9 @@ class AnalysisSettings(Settings):
     mixed model always takes log RT."""
     min_accuracy: float = Field(0, ge=0, le=1)
     """Participants who are less accurate than this (0 to 1) are left out."""
-    exclude_participants: list[str] = []
+    exclude_participants: list[str] = Field([])
     """Ids of participants to leave out, in quotes."""
-    exclude_images: list[str] = []
+    exclude_images: list[str] = Field([])
     """Ids of images to leave out, in quotes."""
     rt_unit: Literal["auto", "s", "ms"] = "auto"
     """The unit of a table's RTs. `auto` goes by the column's name and the size of its values."""
