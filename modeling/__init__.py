@@ -1,4 +1,4 @@
-"""Modeling: from a trial set, and RTs if there are any, to each model's measures and predictions."""
+"""Modeling: from a trial set, and any RTs, to each model's measures and predictions."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -43,7 +43,10 @@ class Evaluation:
     @classmethod
     def empty(cls, name: str, inputs: Inputs) -> "Evaluation":
         trials = inputs.test.trials
-        details = {"n_images": trials["image"].nunique(), "n_skipped_trials": inputs.n_skipped_trials}
+        details = {
+            "n_images": trials["image"].nunique(),
+            "n_skipped_trials": inputs.n_skipped_trials,
+        }
         metrics = Metrics(name=name, n_trials=len(trials), details=details)
         design = trials[["trial", "image", "relation", "distance"]]
         return cls(metrics, trials[["trial"]].copy(), design.copy())

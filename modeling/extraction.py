@@ -100,7 +100,9 @@ def extract(
         for start in range(0, len(jobs), size)
     ]
     for batch, pictures in progress(_decoded(trials, batches), backbone.name, len(batches)):
-        for job, picture, features in zip(batch, pictures, backbone.features(pictures), strict=True):
+        for job, picture, features in zip(
+            batch, pictures, backbone.features(pictures), strict=True
+        ):
             if not features.tokens.isfinite().all():
                 raise TwodotError(
                     f"{backbone.name} gives features that are not finite on "

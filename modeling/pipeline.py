@@ -1,5 +1,7 @@
 """`model`: from names and a trial set to a folder of results for each model."""
 
+import shutil
+import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -13,8 +15,8 @@ from twodot.formats import predictions
 from twodot.formats.behavior import RESPONSES
 from twodot.formats.manifest import MANIFEST, Manifest, check_output, output_folder
 from twodot.formats.trialset import TrialSet
-from twodot.settings.finetune import ClusterSettings
 from twodot.settings.difficulty import DifficultySettings
+from twodot.settings.finetune import ClusterSettings
 from twodot.settings.modeling import ModelingSettings, Preset
 from twodot.tables import write_table
 
@@ -121,16 +123,20 @@ def _run(
 ) -> None:
     backbone = None if entry == GROWTH_CONE else _on_device(entry, settings)
     manifest = _manifest(inputs, settings)
-    with output_folder(folder, manifest, replace=True) as stage:
+    # The output is opened last, so that a run which is killed leaves nothing beside it.
+    with tempfile.TemporaryDirectory() as fitted:
         if backbone is None:
             result = evaluate_growth_cone(inputs, settings)
         else:
-            result = evaluate_backbone(backbone, inputs, settings, difficulty, stage)
-        write_table(stage / predictions.PREDICTIONS, result.predictions.round(4))
-        write_table(stage / predictions.MEASURES, result.measures)
-        write_table(stage / predictions.DOTS, inputs.test.trials[["trial", *DOT_COLUMNS]])
-        write_json(stage / predictions.METRICS, result.metrics.model_dump())
-        write_report(stage, result, inputs, backbone, settings, manifest)
+            result = evaluate_backbone(backbone, inputs, settings, difficulty, Path(fitted))
+        with output_folder(folder, manifest, replace=True) as stage:
+            for file in Path(fitted).iterdir():
+                shutil.move(file, stage)
+            write_table(stage / predictions.PREDICTIONS, result.predictions.round(4))
+            write_table(stage / predictions.MEASURES, result.measures)
+            write_table(stage / predictions.DOTS, inputs.test.trials[["trial", *DOT_COLUMNS]])
+            write_json(stage / predictions.METRICS, result.metrics.model_dump())
+            write_report(stage, result, inputs, backbone, settings, manifest)
     _announce(result, folder)
 
 

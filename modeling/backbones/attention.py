@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -26,7 +27,7 @@ def recording(attention: Any) -> Iterator[dict[str, Tensor]]:
     parts: dict[str, Tensor] = {}
 
     def by_head(tokens: Tensor) -> Tensor:
-        return tokens.unflatten(-1, (attention.num_heads, -1))
+        return torch.unflatten(tokens, -1, (attention.num_heads, -1))
 
     # q_norm and k_norm come before any rotary embedding, and no variant bypasses them.
     with ExitStack() as hooks:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ import timm
 import torch
 from PIL import Image
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
-from timm.layers import LayerNorm2d
+from timm.layers.norm import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -142,13 +142,12 @@ class Backbone:
         """One forward pass over RGB images of one input shape. Tensors are float32."""
         pixels = torch.stack([self.prepare(image) for image in images]).to(self.device)
         pixels = pixels.contiguous(memory_format=torch.channels_last)
-        reduced = self.dtype != torch.float32
-        with (
-            torch.no_grad(),
-            torch.autocast(self.device.type, self.dtype) if reduced else nullcontext(),
-            BlockedAttention() if needs_blocked_attention(self.device, self.dtype) else nullcontext(),
-            recording(self._attention) if self._attention else nullcontext({}) as parts,
-        ):
+        with torch.no_grad(), ExitStack() as modes:
+            if self.dtype != torch.float32:
+                modes.enter_context(torch.autocast(self.device.type, self.dtype))
+            if needs_blocked_attention(self.device, self.dtype):
+                modes.enter_context(BlockedAttention())
+            parts = modes.enter_context(recording(self._attention)) if self._attention else {}
             maps = self._maps(pixels)
         if self._strides(pixels, maps) != self.strides_px:
             raise self._unusable("its stride changes with the image's size")
@@ -172,7 +171,7 @@ class Backbone:
         """`forward_features(pixels)` as (batch, rows, columns, width), keeping gradients."""
         rows, columns = (side // self.strides_px[-1] for side in pixels.shape[2:])
         if features.ndim == 3:
-            return features[:, -rows * columns :].unflatten(1, (rows, columns))
+            return torch.unflatten(features[:, -rows * columns :], 1, (rows, columns))
         if getattr(self.module, "output_fmt", None) == "NHWC":
             return features
         return self._head_norm(features).permute(0, 2, 3, 1)

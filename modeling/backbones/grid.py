@@ -38,7 +38,7 @@ class Grid:
     def index(self, x: ArrayLike, y: ArrayLike) -> NDArray[np.intp]:
         """The same patch, counted row by row."""
         row, column = self.patch(x, y)
-        return row * self.columns + column
+        return np.ravel_multi_index((row, column), self.shape)
 
     def _cell(self, pixel: ArrayLike, count: int) -> NDArray[np.intp]:
         cell = np.floor((np.asarray(pixel) + 0.5 - self.origin_px) / self.patch_px)
@@ -51,7 +51,7 @@ class Grid:
             cells = self._cell(np.arange(mask.shape[axis]), count)
             starts = np.searchsorted(cells, np.arange(count))
             counts = np.add.reduceat(counts, starts, axis=axis, dtype=np.int32)
-        return counts / self.patch_px**2
+        return np.asarray(counts / self.patch_px**2)
 
     def to_pixels(self, values: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
         """Give each pixel of a (width, height) image its patch's value."""

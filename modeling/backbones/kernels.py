@@ -40,4 +40,4 @@ def blocked_attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         for start in range(0, q.shape[1], _QUERIES_AT_ONCE):
             block = slice(start, start + _QUERIES_AT_ONCE)
             torch.mm((q[head, block] @ k[head].T).softmax(-1), v[head], out=out[head, block])
-    return out.unflatten(0, queries.shape[:2])
+    return out.view(*queries.shape[:3], -1)

@@ -20,7 +20,7 @@ from .backbone import Backbone
 
 SHORT_NAMES = {model.short_name: model.timm_name for model in paper.MODELS}
 # How timm's families are told to accept any image size; a CNN needs nothing.
-_ANY_SIZE = ({"dynamic_img_size": True}, {"strict_img_size": False}, {})
+_ANY_SIZE: dict[str, Any] = {"dynamic_img_size": True, "strict_img_size": False}
 
 
 def load_backbone(name: str, *, random_weights: bool = False) -> Backbone:
@@ -85,7 +85,9 @@ def _source(name: str) -> tuple[str, Path | None]:
         base, _, tag = architecture.partition(".")
         tagged = timm.list_pretrained(f"{base}.*")
         if tag and architecture not in tagged:
-            raise TwodotError(f"timm has no weights '{tag}' for {base}. It has: {name_some(tagged)}.")
+            raise TwodotError(
+                f"timm has no weights '{tag}' for {base}. It has: {name_some(tagged)}."
+            )
     return architecture, Path(file).expanduser() if file else None
 
 
@@ -104,11 +106,11 @@ def _unknown(name: str, given: str) -> str:
 
 
 def _create(architecture: str, *, pretrained: bool) -> Any:
-    for options in _ANY_SIZE[:-1]:
+    for option, value in _ANY_SIZE.items():
         try:
-            return timm.create_model(architecture, pretrained=pretrained, **options)
+            return timm.create_model(architecture, pretrained=pretrained, **{option: value})
         except TypeError as error:
-            if next(iter(options)) not in str(error):
+            if option not in str(error):
                 raise
     return timm.create_model(architecture, pretrained=pretrained)
 

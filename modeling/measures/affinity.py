@@ -27,7 +27,7 @@ class DotTokens:
 
 def affinity_maps(tokens: Tensor, patches: NDArray[np.intp]) -> Tensor:
     """Cosines of some patches with all: (…, tokens, width) gives (…, patches, tokens)."""
-    lengths = torch.linalg.vector_norm(tokens, dim=-1).clamp_min(_TINY)
+    lengths: Tensor = torch.linalg.vector_norm(tokens, dim=-1).clamp_min(_TINY)
     products = (tokens @ tokens[..., patches, :].mT).mT
     return products / lengths[..., patches, None] / lengths[..., None, :]
 

@@ -68,7 +68,7 @@ def roc(
         np.searchsorted(np.sort(affinity[part]), thresholds, side="right") / part.sum()
         for part in (~inside, inside)
     ]
-    return (1 - np.array(at_most)).astype(np.float32)
+    return np.array(1 - np.array(at_most), np.float32)
 
 
 def area(curves: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -43,7 +43,9 @@ class Spreader:
     def __init__(self, features: Features, settings: SpreadSettings) -> None:
         vectors = features.attention.get(settings.features, features.tokens)
         vectors = vectors.flatten(2).flatten(0, 1)
-        self._vectors = functional.normalize(vectors) if settings.similarity == "cosine" else vectors
+        self._vectors = (
+            functional.normalize(vectors) if settings.similarity == "cosine" else vectors
+        )
         self._shape = features.grid.shape
         self._settings = settings
         if settings.scaling == "gram":

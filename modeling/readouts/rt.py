@@ -84,6 +84,7 @@ def predict_fold(
     targets = inputs.new_tensor((train_rt_ms - mean_ms) / sd_ms)
     full_batch = FullBatch(inputs, n_train, dtype) if settings.recipe == "fast" else None
     outputs = []
+    history: Iterator[tuple[Tensor, Tensor]]
     for seed in seeds:
         split = stopping_split(train_groups, settings.stopping_share, seed)
         stop = torch.from_numpy(split).to(inputs.device)

@@ -63,7 +63,9 @@ def write_report(
         marks=marks,
         settings=settings,
         example_image=inputs.example_image,
-        spread_features=settings.spread.features if backbone and backbone.has_attention else "tokens",
+        spread_features=settings.spread.features
+        if backbone and backbone.has_attention
+        else "tokens",
         quoted=quoted[0] if quoted and as_published else None,
     )
 

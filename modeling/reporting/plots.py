@@ -33,9 +33,7 @@ def object_curves(curves: NDArray[Any], rows: Sequence[Mapping[str, Any]], unit:
     return figure
 
 
-def by_condition(
-    values: pd.Series, conditions: pd.Series, rt_ms: pd.Series, label: str
-) -> Figure:
+def by_condition(values: pd.Series, conditions: pd.Series, rt_ms: pd.Series, label: str) -> Figure:
     """A predictor's distribution, and its means (the 2023 paper's 3D) beside people's."""
     timed = rt_ms.notna().any()
     figure = Figure(figsize=(9 if timed else 6.2, 2.9))

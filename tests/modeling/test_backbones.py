@@ -134,7 +134,9 @@ def test_blocked_attention_is_attention_even_with_a_large_common_key():
     expected = functional.scaled_dot_product_attention(queries, keys + 50, values)
     assert (blocked_attention(queries, keys + 50, values) - expected).abs().max() < 0.03
     with BlockedAttention():
-        assert functional.scaled_dot_product_attention(queries, keys, values).dtype == torch.bfloat16
+        assert (
+            functional.scaled_dot_product_attention(queries, keys, values).dtype == torch.bfloat16
+        )
         masked = functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
     torch.testing.assert_close(masked[:, :, 0], values[:, :, 0])
 

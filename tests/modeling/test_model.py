@@ -152,7 +152,9 @@ def moved_dots(trials):
 
 def renamed(trials):
     table = trials.trials
-    return replace(trials, trials=table.assign(image="x" + table["image"], trial="x" + table["trial"]))
+    return replace(
+        trials, trials=table.assign(image="x" + table["image"], trial="x" + table["trial"])
+    )
 
 
 def huge(trials):

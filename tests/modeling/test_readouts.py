@@ -83,7 +83,9 @@ def test_shuffled_rts_score_zero_within_error():
     tokens, images, _, random = study(width=32)
     rt_ms = 900 + 80 * tokens[:, 40].astype(float)
     shuffles = [random.permutation(rt_ms) for _ in range(10)]
-    scores = [rho(cross_validate(tokens, ms, images, ReadoutSettings(n_seeds=1)), ms) for ms in shuffles]
+    scores = [
+        rho(cross_validate(tokens, ms, images, ReadoutSettings(n_seeds=1)), ms) for ms in shuffles
+    ]
     assert abs(np.mean(scores)) < 3 * np.std(scores, ddof=1) / np.sqrt(len(scores)) < 0.1
 
 

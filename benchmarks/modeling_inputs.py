@@ -1,0 +1,47 @@
+"""The arguments that the modeling benchmarks share, and the paper's raw score."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from twodot.analysis.ceiling import ResponseMatrix
+from twodot.analysis.comparison.scores import raw_scores
+from twodot.formats.behavior import read_behavior
+from twodot.formats.trialset import TrialSet, open_trial_set
+from twodot.modeling.backbones import Backbone, choose_device, choose_dtype, load_backbone
+
+
+def parser(description: str | None, model: str) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("trials", type=Path, help="a trial set, or the authors' table")
+    arguments.add_argument("behavior", type=Path, help="what `twodot analyze` wrote")
+    arguments.add_argument("--images", type=Path)
+    arguments.add_argument("--annotations", type=Path)
+    arguments.add_argument("--model", default=model)
+    return arguments
+
+
+def trial_set(options: argparse.Namespace) -> TrialSet:
+    trials = open_trial_set(options.trials, images=options.images, annotations=options.annotations)
+    return trials.with_images_present(skip_missing=True)
+
+
+def some_images(trials: TrialSet, images: object) -> TrialSet:
+    table = trials.trials
+    return replace(trials, trials=table[table["image"].isin(images)].reset_index(drop=True))
+
+
+def on_cpu(name: str) -> Backbone:
+    device = choose_device("cpu")
+    return load_backbone(name).to(device, choose_dtype("auto", device))
+
+
+def raw_score(behavior: Path, trials: TrialSet, predicted: np.ndarray) -> float:
+    """The mean ρ with 500 random halves of the participants, of a prediction for each trial."""
+    kept, ids = read_behavior(behavior).kept, trials.trials["trial"]
+    matrix = ResponseMatrix.of(kept[kept["trial"].isin(ids)])
+    ordered = np.asarray(predicted, float)[pd.Index(ids).get_indexer(matrix.trials)]
+    return float(raw_scores(matrix, ordered[None], splits=500, seed=0)[1][0])

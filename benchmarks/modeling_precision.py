@@ -1,0 +1,56 @@
+"""How far bfloat16 moves each figure that `model` reports.
+
+python -m benchmarks.modeling_precision SET BEHAVIOR [--model NAME] [--train SET]
+"""
+
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.modeling_inputs import parser, raw_score, trial_set
+from twodot.files import read_json
+from twodot.formats.trialset import open_trial_set
+from twodot.modeling import model
+from twodot.settings.modeling import ModelingSettings
+
+
+def main() -> None:
+    arguments = parser(__doc__, "dinov2")
+    arguments.add_argument("--train", type=Path)
+    arguments.add_argument("--train-images", type=int, default=100)
+    options = arguments.parse_args()
+    trials, figures = trial_set(options), {}
+    for precision in ("float32", "bfloat16"):
+        with tempfile.TemporaryDirectory() as out:
+            (folder,) = model(
+                options.model,
+                trials=trials,
+                behavior=options.behavior,
+                train=open_trial_set(options.train) if options.train else None,
+                out=Path(out),
+                settings=ModelingSettings(
+                    precision=precision, grouping={"max_images": options.train_images}
+                ),
+            )
+            metrics = read_json(folder / "metrics.json")
+            predictions = pd.read_csv(folder / "predictions.csv", index_col="trial")
+        figures[precision] = {
+            "object AUC": metrics["object_auc"],
+            "grouping": metrics["grouping_accuracy"],
+            **{
+                f"raw {column}": raw_score(options.behavior, trials, values.to_numpy())
+                for column, values in predictions.items()
+            },
+            **{
+                f"AUC of {unit} {row['number']}": row["auc"]
+                for unit in ("layer", "head")
+                for row in metrics["details"].get(f"object_auc_by_{unit}", [])
+            },
+        }
+    table = pd.DataFrame(figures, dtype=float).dropna()
+    print(table.assign(moved=table["bfloat16"] - table["float32"]).round(4).to_string())
+
+
+if __name__ == "__main__":
+    main()
