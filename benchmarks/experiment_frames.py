@@ -2,12 +2,12 @@
 
 Timed from one flip's return to the next flip's call, in the scene phase. Ours is the real frame
 loop: drawing, the EyeLink adapter with 10 samples a frame, the keyboard and the trial machine.
-Run from the repository's root: python -m benchmarks.experiment_frames
+Run from the repository's root, with no screen:
+xvfb-run -a -s "-screen 0 1024x768x24" python -m benchmarks.experiment_frames
 """
 
-import os
 import time
-from contextlib import closing, nullcontext
+from contextlib import closing
 
 import numpy as np
 from PIL import Image
@@ -20,8 +20,7 @@ from twodot.experiment.layout import Layout
 from twodot.experiment.presenter import present
 from twodot.experiment.station import Station
 from twodot.experiment.trial import TrialMachine
-from twodot.geometry import dot_sprite
-from twodot.screen import has_screen, virtual_screen
+from twodot.geometry import with_dots
 from twodot.settings import Rig
 from twodot.settings.experiment import ExperimentSettings
 
@@ -57,16 +56,21 @@ class TenSamples:
         return 0
 
 
+def clocks():
+    """A busy machine stretches the wall clock's figures, but not the thread's own time."""
+    return time.perf_counter(), time.thread_time()
+
+
 class FlipTimer:
     def __init__(self, window):
         self._flip, window.flip = window.flip, self
-        self._returned, self.work_ms, self.on_flip = 0.0, [], lambda: None
+        self._returned, self.work_ms, self.on_flip = clocks(), [], lambda: None
 
     def __call__(self):
-        self.work_ms.append(1000 * (time.perf_counter() - self._returned))
+        self.work_ms.append(1000 * np.subtract(clocks(), self._returned))
         flipped_at = self._flip()
         self.on_flip()
-        self._returned = time.perf_counter()
+        self._returned = clocks()
         return flipped_at
 
     def scene(self):
@@ -87,9 +91,8 @@ def measure():
         tracker._link, tracker._recording = TenSamples(window), True
         tracker._layout = Layout.of(CARD.size, rig.display)
         station = Station(window, tracker, Silence(), Keyboard(), tracker)
-        image = visual.ImageStim(window.window, photo)
-        sprite = Image.fromarray(dot_sprite())
-        dots = [visual.ImageStim(window.window, sprite, pos=(x, 0)) for x in (0, 204)]
+        pictures = with_dots(photo, CARD.center, CARD.probe), photo
+        stimuli = [visual.ImageStim(window.window, image, size=image.size) for image in pictures]
         window.load(CARD)
         timer, work = FlipTimer(window.window), {"twodot": [], "bare PsychoPy": []}
         for _ in range(ROUNDS):
@@ -104,24 +107,20 @@ def measure():
             work["twodot"] += timer.scene()
             timer.on_flip = lambda: None
             for frame in range(-LEAD_FRAMES, SCENE_FRAMES):
-                for stimulus in [image] if frame // 10 % 2 else [image, *dots]:
-                    stimulus.draw()
+                stimuli[frame // 10 % 2].draw()
                 window.window.flip()
             work["bare PsychoPy"] += timer.scene()
     return work
 
 
 def main():
-    with nullcontext(os.environ.get("DISPLAY", "")) if has_screen() else virtual_screen() as name:
-        os.environ["DISPLAY"] = name
-        work = measure()
-    figures = {name: np.percentile(ms, [50, 99, 100]) for name, ms in work.items()}
-    for name, (median, p99, worst) in figures.items():
-        print(
-            f"{name:14} median {median:.2f} ms, 99th percentile {p99:.2f} ms, worst {worst:.2f} ms"
-        )
-    median, p99, _ = figures["twodot"] / figures["bare PsychoPy"]
-    print(f"ratio: median {median:.2f}, 99th percentile {p99:.2f}; {ROUNDS * SCENE_FRAMES} frames")
+    work = measure()
+    for column, clock in enumerate(["wall clock", "processor time"]):
+        ours, bare = (np.percentile(np.array(ms)[:, column], [50, 99]) for ms in work.values())
+        print(f"{clock}, median and 99th percentile of {ROUNDS * SCENE_FRAMES} frames:")
+        print("  twodot {:.2f} and {:.2f} ms".format(*ours))
+        print("  bare PsychoPy {:.2f} and {:.2f} ms".format(*bare))
+        print("  ratio {:.1f} and {:.1f}".format(*(ours / bare)))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,13 @@
 """Resident memory over a session of 2,880 trials, against the stand-in.
 
 The clock is virtual and the trials are short, but each image is loaded into a real window, and
-each change of picture or text is drawn there.
-Run from the repository's root: python -m benchmarks.experiment_memory
+each scene and text is shown there.
+Run from the repository's root, with no screen:
+xvfb-run -a -s "-screen 0 1024x768x24" python -m benchmarks.experiment_memory
 """
 
-import os
 import tempfile
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ import psutil
 from tests.experiment.virtual_lab import Act, VirtualLab, make_rig, quick
 from tests.sets import make_set
 from twodot.experiment.devices import stations
-from twodot.screen import has_screen, virtual_screen
+from twodot.experiment.station import Picture
 
 IMAGES, COPIES = 32, 90
 
@@ -39,7 +39,7 @@ class DrawingLab(VirtualLab):
             print(f"after {self.count:4} trials: {psutil.Process().memory_info().rss / 1e6:.1f} MB")
 
     def show(self, picture):
-        if picture is not self._picture:
+        if picture is not self._picture and picture is Picture.SCENE_WITH_DOTS:
             self.window.show(picture)
         return super().show(picture)
 
@@ -49,9 +49,7 @@ class DrawingLab(VirtualLab):
 
 
 def main():
-    screen = nullcontext(os.environ.get("DISPLAY", "")) if has_screen() else virtual_screen()
-    with screen as name, tempfile.TemporaryDirectory() as scratch:
-        os.environ["DISPLAY"] = name
+    with tempfile.TemporaryDirectory() as scratch:
         small = make_set(Path(scratch, "set"), main=IMAGES, size=(640, 480))
         table = small.trials
         copies = (
@@ -59,7 +57,10 @@ def main():
             for n in range(COPIES)
         )
         trials = replace(small, trials=pd.concat(copies, ignore_index=True))
-        lab, settings = DrawingLab(Path(scratch), make_rig()), quick(main_trials=IMAGES * COPIES)
+        lab, settings = (
+            DrawingLab(Path(scratch), make_rig(tracker={"sample_rate_hz": 250})),
+            quick(main_trials=IMAGES * COPIES),
+        )
         window = stations.open_window(lab.rig, settings, lambda t: lab._load(t), "benchmark")
         with closing(window) as lab.window:
             lab.run(trials, settings=settings, pilot=True)

@@ -2,12 +2,12 @@
 
 The Host's gamepad is the stand-in's. Keys are real X events, and the USB gamepad is SDL's virtual
 one, both read while a real window draws; so this needs Linux with Xvfb.
-Run from the repository's root: python -m benchmarks.experiment_timing
+Run from the repository's root:
+xvfb-run -a -s "-screen 0 1024x768x24" python -m benchmarks.experiment_timing
 """
 
 import io
 import json
-import os
 import sys
 import tempfile
 import threading
@@ -25,7 +25,6 @@ from twodot.experiment.checks.measures import CARD
 from twodot.experiment.devices import stations
 from twodot.experiment.devices.usb_pad import UsbPad
 from twodot.experiment.station import Picture, clock_offset
-from twodot.screen import virtual_screen
 
 PRESSES = 200
 random = np.random.default_rng(0)
@@ -127,13 +126,12 @@ def main():
     phases()
     stray_samples()
     host_pad()
-    with virtual_screen() as os.environ["DISPLAY"]:
-        photo = Image.new("RGB", CARD.size, "grey")
-        with closing(stations.open_window(make_rig(), quick(), lambda _: photo, "test")) as window:
-            window.paced = True
-            window.load(CARD)
-            keyboard(window)
-            usb_pad(window)
+    photo = Image.new("RGB", CARD.size, "grey")
+    with closing(stations.open_window(make_rig(), quick(), lambda _: photo, "test")) as window:
+        window.paced = True
+        window.load(CARD)
+        keyboard(window)
+        usb_pad(window)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def status(root: Path) -> Status:
     data, roster = dataset.read_dataset(root), Roster(root)
     main = data.events[data.events["phase"] == "main"]
     sessions = dict(iter(main.groupby("participant")))
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"participant": name, "slot": int(person["slot"])}
         | {column: person[column] for column in ("same_hand", "status")}
         | _session_cells(root, name, sessions.get(name, main[:0]))
@@ -85,7 +85,7 @@ def exclude(root: Path, participant: str, *, reason: str) -> int:
             person = roster.person(participant)
             if person["status"] != "included":
                 raise TwodotError(
-                    f"Participant {participant} is already out of the analysis ({person['status']})."
+                    f"Participant {participant} is not in the analysis: {person['status']}."
                 )
             person |= {"status": "excluded", "reason": reason}
         for folder in History.read(root, participant).backups:

@@ -1,6 +1,7 @@
 """The commands before the first participant, and after the last."""
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from twodot import extras
@@ -12,6 +13,7 @@ from .checks import check_rig
 from .commands import RIG_FILE, load_rig
 from .gaze import convert_gaze
 from .running import fetch_recordings
+from .store import bids
 from .store.roster import Roster, participant_lock
 
 
@@ -77,10 +79,11 @@ def gaze(
         extras.require("experiment")
         if rig is None and not RIG_FILE.exists():
             raise TwodotError("--fetch needs the tracker's address. Give the rig file with --rig.")
-        settings = load_rig(rig)
-        for name in Roster(data).people:
-            with participant_lock(data, name):
-                fetch_recordings(data, [name], settings)
+        bids.open_manifest(data)
+        with ExitStack() as locks:  # connecting would cut off a session that is running
+            for name in (names := list(Roster(data).people)):
+                locks.enter_context(participant_lock(data, name))
+            fetch_recordings(data, names, load_rig(rig))
     for report in convert_gaze(data, participant=participant):
         doubts = int((report.trials["problem"] != "").sum())
         line = (

@@ -58,8 +58,8 @@ class EyeLink:
         self._recording = False
         return DeviceLost(
             "tracker",
-            f"The tracker at {self._rig.tracker.address} failed ({str(cause).strip()}). Check that "
-            "the Host PC runs the EyeLink software, the cable, and tracker.address in the rig file.",
+            f"The tracker at {self._rig.tracker.address} failed ({str(cause).strip()}). Check the "
+            "Host PC's EyeLink software, the cable, and tracker.address in the rig file.",
         )
 
     @contextmanager

@@ -52,7 +52,8 @@ def _plain(text: str) -> str:
 
 
 def text_command(text: str, rig: Rig) -> str:
-    return f"draw_text {rig.display.width_px // 2} {rig.display.height_px // 12} {_WHITE} {_plain(text)}"
+    x, y = rig.display.width_px // 2, rig.display.height_px // 12
+    return f"draw_text {x} {y} {_WHITE} {_plain(text)}"
 
 
 def _box(middle: Point, radius_px: float) -> str:

@@ -46,7 +46,7 @@ class Refresh:
 
 
 def measure_refresh(display: Display, frames: int, picture: Picture = Picture.BLANK) -> Refresh:
-    """Flips that merely take a steady time can pass for a refresh, but not if made to start late."""
+    """Flips that merely take a steady time pass for a refresh, until they are started late."""
     for _ in range(10):
         display.show(picture)
     intervals = np.diff([display.show(picture) for _ in range(frames + 1)])

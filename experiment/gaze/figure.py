@@ -31,7 +31,7 @@ def gaze_figure(
             gaze = trial.gaze()
             end_s = (trial.marks.get("blank_onset", np.inf) - trial.marks["fixation_onset"]) / 1000
             gaze = gaze[(gaze[:, 0] >= 0) & (gaze[:, 0] <= end_s)]
-            x, y = ((gaze[:, 1:] - trial.center) / px_per_deg).T
+            x, y = ((gaze[:, 1:] - np.array(trial.center)) / px_per_deg).T
             counts += np.histogram2d(y, x, [edges, edges])[0]
             if at < MAX_TRACES:
                 when.plot(

@@ -3,11 +3,11 @@
 import csv
 import io
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from twodot.files import sync_folder
+from twodot.tables import inert
 
 MISSING = "n/a"
 
@@ -21,8 +21,7 @@ def tsv_line(cells: Iterable[object]) -> str:
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        text = " ".join(value.split())
-        return f"'{text}" if re.match(r"'*[=+\-@]", text) else text or MISSING
+        return inert(" ".join(value.split())) or MISSING
     return MISSING if value is None else value
 
 

@@ -46,7 +46,10 @@ def flip(window):
 
 
 def show(window, picture):
-    if picture is Picture.SCENE_WITH_DOTS and len(seen["scenes"]) < len(aim):
+    if sys.argv[3] == "check":  # a gamepad that reports every 8 ms
+        if host.recording:
+            host.press(6, (window.now() // 0.008 + 1) * 0.008, hold_s=0.008)
+    elif picture is Picture.SCENE_WITH_DOTS and len(seen["scenes"]) < len(aim):
         window.draw(picture)
         frame = read_frame(window.window)
         rows, columns = np.nonzero((frame == (255, 0, 0)).all(axis=2))
@@ -58,6 +61,8 @@ def show(window, picture):
 
 
 def show_text(window, text, footer=""):
+    if "Y  yes" in text:
+        xdotool("key", "y")
     button = 6 if "LEFT index" in text else 7 if "RIGHT index" in text else 5
     pages[:] = [button, time.monotonic() + 0.35] if footer else []
 

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.experiment.test_session import crash
+from tests.experiment.standin import Pylink
+from tests.experiment.test_session import crash, cut_link
 from tests.experiment.virtual_lab import Act, make_rig
 from tests.sets import make_set
 from twodot import TwodotError
 from twodot.experiment import Demographics, exclude
-from twodot.experiment.gaze import convert_gaze
-from twodot.experiment.gaze.recording import read_recording
+from twodot.experiment.devices import stations
+from twodot.experiment.gaze import convert, convert_gaze
+from twodot.experiment.gaze.recording import _read_asc, read_recording
 from twodot.formats.dataset import events_path
 
 
@@ -125,3 +127,16 @@ def test_damaged_files_are_named(shared_data, tmp_path):
     (tmp_path / "cut.asc").write_bytes(b"SAMPLES GAZE LEFT RATE 500\n10 1 2 3\n12 1")
     with pytest.raises(TwodotError, match=r"cut\.asc, line 3"):
         read_recording(tmp_path / "cut.asc")
+
+
+def test_fetch_brings_what_a_crash_left_on_the_host(lab, trials, cli, tmp_path, monkeypatch):
+    rig = lab(acts={2: Act(at=[(0.1, cut_link), (0.1, crash)])})
+    with pytest.raises(KeyboardInterrupt):
+        rig.run(trials)
+    assert "add --fetch" in cli("gaze", rig.out)[1]
+    rig.host.reachable = True
+    monkeypatch.setattr(stations, "import_pylink", lambda: Pylink(rig.host))
+    monkeypatch.setattr(convert, "read_recording", _read_asc)  # the stand-in's EDF is text
+    (tmp_path / "rig.toml").write_text("[tracker]\naddress = '127.0.0.1'", encoding="utf-8")
+    code, printed = cli("gaze", rig.out, "--fetch", "--rig", tmp_path / "rig.toml")
+    assert (code, "0 of 1 trials in doubt" in printed) == (0, True)

@@ -163,10 +163,15 @@ def test_a_real_run_is_refused_and_uses_up_no_id(amiss, rig, message, real_run, 
     assert not list(tmp_path.glob("data/[!.]*"))
 
 
-def test_the_check_fails_a_virtual_screen(python, tmp_path, page):
-    result = python("twodot", "check", "--dummy", "--unattended")
+def test_the_check_fails_a_virtual_screen_and_tries_all_else(python, tmp_path, page):
+    (tmp_path / "rig.toml").write_text(RIG, encoding="utf-8")
+    result = python("tests.experiment.rig_driver", tmp_path, "sync", "check")
     assert result.returncode == 1, result.stderr
     page.goto((tmp_path / "rig-check/report.html").as_uri())
     assert page.locator("h1").inner_text() == "Rig check: FAIL"
-    rows = dict(row.split("\t")[:2] for row in page.locator("tbody tr").all_inner_texts())
-    assert (rows["Resolution"], rows["Refresh"], rows["Tracker"]) == ("pass", "FAIL", "not checked")
+    rows = {row.split("	")[0]: row for row in page.locator("tbody tr").all_inner_texts()}
+    assert "FAIL	The display isn't synchronised" in rows["Refresh"]
+    assert "FAIL	50.0, so images are scaled by 1.472" in rows["Pixels a degree"]
+    assert "pass	The device reports every 8 ms" in rows["Responses"]
+    for name in ("Resolution", "Size", "Tracker settings", "EDF transfer"):
+        assert "	pass	" in rows[name]
