@@ -182,7 +182,7 @@ def _join(
         )
     if len(unknown := ids[~known].unique()):
         notes.append(
-            f"people have no kept response to {len(unknown)} of its trials: {name_some(unknown, 3)}."
+            f"no response was kept for {len(unknown)} of its trials: {name_some(unknown, 3)}."
         )
     if len(doubled := ids[known & ids.duplicated()].unique()):
         notes.append(f"listed twice, and counted once: {name_some(doubled, 3)}.")
