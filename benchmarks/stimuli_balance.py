@@ -39,7 +39,9 @@ def main() -> None:
     options = parser.parse_args()
     means = {}
     for name, balance in {"random": False, "balanced": True}.items():
-        rules = PlacementSettings(balance=balance, training_centers=options.centers, practice_images=0)
+        rules = PlacementSettings(
+            balance=balance, training_centers=options.centers, practice_images=0
+        )
         runs = [measure(options.folder, rules, seed) for seed in range(options.seeds)]
         means[name] = pd.DataFrame(runs).mean()
     print(pd.DataFrame(means).round(1))

@@ -91,4 +91,4 @@ def most_balanced(contributions: Floats, count: int) -> list[int]:
         worst = np.where(kept, squares - 2 * contributions @ imbalance, np.inf).argmin()
         kept[worst] = False
         imbalance -= contributions[worst]
-    return np.flatnonzero(kept).tolist()
+    return [int(row) for row in np.flatnonzero(kept)]

@@ -74,7 +74,10 @@ def draw_candidates(
         own, partner = _pairs(same, different, settings.match_px, random)
         other, other_partner = _pairs(different, same, settings.match_px, random)
         offsets = np.stack(
-            [same.offsets[np.append(own, other_partner)], different.offsets[np.append(partner, other)]]
+            [
+                same.offsets[np.append(own, other_partner)],
+                different.offsets[np.append(partner, other)],
+            ]
         )
         points = offsets + center
         distances = np.sqrt(np.square(offsets).sum(axis=2))

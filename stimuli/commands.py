@@ -153,6 +153,8 @@ def fetch(
 
 def _summarize(made: TrialSet) -> None:
     main, practice = (made.phase(phase)["image"].nunique() for phase in ("main", "practice"))
-    say(f"{made.source}: {main:,} main and {practice} practice images, {len(made.trials):,} trials.")
+    say(
+        f"{made.source}: {main:,} main and {practice} practice images, {len(made.trials):,} trials."
+    )
     if (page := made.source / "report.html").exists():
         say(f"Report: {page}")

@@ -116,7 +116,9 @@ def fetch_published(
 
 
 def _earlier_set(out: Path) -> TrialSet | None:
-    if (out / MANIFEST).is_file() and "published" in (found := open_trial_set(out)).manifest.details:
+    if (out / MANIFEST).is_file() and "published" in (
+        found := open_trial_set(out)
+    ).manifest.details:
         return found
     check_output(out, trialset.KIND, replace=False)
     return None

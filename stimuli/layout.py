@@ -43,7 +43,7 @@ class Region:
         width, height = self._framed.shape
         x = np.minimum(np.maximum(points[:, 0] - left, 0), width - 1)
         y = np.minimum(np.maximum(points[:, 1] - top, 0), height - 1)
-        return self._framed.take(x * height + y)
+        return np.asarray(self._framed.take(x * height + y))
 
     @cached_property
     def _framed(self) -> Mask:
@@ -114,7 +114,9 @@ class Layout:
 
     def whole(self, index: int) -> Region:
         if index not in self._whole:
-            pixels = decode(self.things[index].rle).T[_box(self.low[index], self.high[index])].copy()
+            pixels = (
+                decode(self.things[index].rle).T[_box(self.low[index], self.high[index])].copy()
+            )
             self._whole[index] = Region(pixels, tuple(self.low[index].tolist()))
         return self._whole[index]
 
@@ -123,7 +125,10 @@ class Layout:
         if index not in self._alone:
             whole = self.whole(index)
             taken = np.zeros_like(whole.pixels)
-            low, high = np.maximum(self.low, self.low[index]), np.minimum(self.high, self.high[index])
+            low, high = (
+                np.maximum(self.low, self.low[index]),
+                np.minimum(self.high, self.high[index]),
+            )
             for other in np.flatnonzero((low < high).all(axis=1)).tolist():
                 if other != index:
                     here, there = (
@@ -132,7 +137,9 @@ class Layout:
                     )
                     taken[here] |= self.whole(other).pixels[there]
             taken &= whole.pixels
-            self._alone[index] = Region(whole.pixels ^ taken, whole.corner) if taken.any() else whole
+            self._alone[index] = (
+                Region(whole.pixels ^ taken, whole.corner) if taken.any() else whole
+            )
         return self._alone[index]
 
     def room(self, index: int, margin_px: float, *, roomy: bool) -> Region:

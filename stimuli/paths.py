@@ -24,9 +24,13 @@ class Paths:
         self._corner = np.array(region.corner) - CELL_PX
         width, height = (-(-side // CELL_PX) + 2 for side in region.pixels.shape)
         padded = np.zeros((width * CELL_PX, height * CELL_PX), bool)
-        padded[CELL_PX:, CELL_PX:][: region.pixels.shape[0], : region.pixels.shape[1]] = region.pixels
+        padded[CELL_PX:, CELL_PX:][: region.pixels.shape[0], : region.pixels.shape[1]] = (
+            region.pixels
+        )
         # A cell counts if any of its pixels does, so that a thin link is never cut.
-        self._cells: Mask = padded[::2, ::2] | padded[1::2, ::2] | padded[::2, 1::2] | padded[1::2, 1::2]
+        self._cells: Mask = (
+            padded[::2, ::2] | padded[1::2, ::2] | padded[::2, 1::2] | padded[1::2, 1::2]
+        )
 
     def measure(self, start: Point, end: Point) -> tuple[float, float]:
         """Length and width in pixels; NaN and 0 if the dots lie on separate parts."""
@@ -52,7 +56,9 @@ class Paths:
         """The shortest way over the grid, then pulled taut, since grid steps zigzag."""
         height = self._cells.shape[1]
         cells, graph = self._graph
-        source, node = cells.searchsorted([first[0] * height + first[1], last[0] * height + last[1]])
+        source, node = cells.searchsorted(
+            [first[0] * height + first[1], last[0] * height + last[1]]
+        )
         previous = dijkstra(graph, indices=source, return_predecessors=True)[1]
         nodes = [node]
         while nodes[-1] != source:

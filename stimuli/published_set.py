@@ -31,7 +31,9 @@ def write_published_set(
         bare = CocoImage(name, first["file"], *size, "", "", "", "", [])
         source = published.coco.images[name] if published.coco else bare
         source = replace(source, source_url=source.source_url or f"{source_url}/{first['file']}")
-        images[name] = SetImage(source, first["file"], size, things_of(source, size), sha256(files[name]))
+        images[name] = SetImage(
+            source, first["file"], size, things_of(source, size), sha256(files[name])
+        )
         rows += _rows(name, images[name], groups[name])
 
     table = pd.DataFrame(rows)

@@ -5,7 +5,7 @@ falls 10 px short of working rules out all centers within 10 px, and few need to
 """
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import islice
@@ -46,11 +46,18 @@ class _Fit(NamedTuple):
 
 def image_random(seed: int, *keys: object) -> np.random.Generator:
     """Random numbers that depend on nothing but the seed and the keys."""
-    return np.random.default_rng(int.from_bytes(hashlib.sha256(repr((seed, keys)).encode()).digest()))
+    return np.random.default_rng(
+        int.from_bytes(hashlib.sha256(repr((seed, keys)).encode()).digest())
+    )
 
 
 def find_site(
-    layout: Layout, settings: PlacementSettings, random: np.random.Generator, *, nearest: bool = True, only: Point | None = None
+    layout: Layout,
+    settings: PlacementSettings,
+    random: np.random.Generator,
+    *,
+    nearest: bool = True,
+    only: Point | None = None,
 ) -> Site | Rule:
     """The working center dot nearest the middle; or a random one, or `only` this one."""
     if len(layout.objects) < 2:
@@ -171,7 +178,10 @@ class _Search:
         if own > 0:
             return own, []
         # Boxes give a cheaper bound, which spares decoding most small or distant objects.
-        to_low, to_high = self.layout.low[partners] - center, center - self.layout.high[partners] + 1
+        to_low, to_high = (
+            self.layout.low[partners] - center,
+            center - self.layout.high[partners] + 1,
+        )
         nearest = np.hypot(*np.maximum(np.maximum(to_low, to_high), 0).T)
         farthest = np.hypot(*np.minimum(to_low, to_high).T)
         bounds = np.maximum(nearest - self.limits[0][1], self.limits[1][0] - farthest)

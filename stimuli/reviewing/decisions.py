@@ -70,7 +70,11 @@ class Review:
     def __init__(self, folder: Path, settings: PlacementSettings | None = None) -> None:
         self.folder, self.set = folder, open_reviewable(folder)
         self.rules = PlacementSettings.model_validate(
-            {k: v for k, v in self.set.manifest.settings.items() if k in PlacementSettings.model_fields}
+            {
+                k: v
+                for k, v in self.set.manifest.settings.items()
+                if k in PlacementSettings.model_fields
+            }
         )
         self.counts = settings or self.rules
         self._log, self._placed = _Log(fingerprints=[self.set.fingerprint]), self.set.trials
@@ -170,7 +174,8 @@ class Review:
         self._save([*self.decisions, decision])
 
     def _outcome(self, decisions: list[Decision]) -> Outcome:
-        verdicts, redrawn, phases = {}, {}, None
+        verdicts: dict[str, Decision] = {}
+        redrawn, phases = {}, None
         for decision in decisions:
             if decision.action == "finish":
                 phases = decision.phases

@@ -108,7 +108,9 @@ def _main_shapes(random: np.random.Generator, lookalike: bool) -> list[Shape]:
 
 def _small_shape(random: np.random.Generator) -> Shape:
     bearing, heading = random.uniform(0, 2 * np.pi, 2)
-    through = _MIDDLE * (1 + random.uniform(0.65, 0.95) * np.array([np.cos(bearing), np.sin(bearing)]))
+    through = _MIDDLE * (
+        1 + random.uniform(0.65, 0.95) * np.array([np.cos(bearing), np.sin(bearing)])
+    )
     kind = str(random.choice(["pebble", "pebble", "leaf", "gourd", "worm"]))
     half_px = random.uniform(8, 24) if kind == "pebble" else random.uniform(45, 80)
     return roll(kind, curve(through, heading, half_px, half_px, random), random.uniform(0.5, 0.8))

@@ -43,7 +43,9 @@ def paint(
     """Paint from back to front. Each shape has a skin for each of its halves."""
     size = HEIGHT_PX, WIDTH_PX
     grain = 0.16 * _noise(size, 90, random) + 0.07 * _noise(size, 9, random)
-    scene = _blend(GROUNDS[random.integers(len(GROUNDS))], 0.55 + grain + _noise(size, 2, random) / 9)
+    scene = _blend(
+        GROUNDS[random.integers(len(GROUNDS))], 0.55 + grain + _noise(size, 2, random) / 9
+    )
     for shape, (front, back) in zip(shapes, skins, strict=True):
         scene *= 1 - 0.42 * _shadow(shape)[..., None]
         color = _blend(front.colors, _pattern(front, shape, random))
@@ -83,9 +85,9 @@ def _pattern(skin: Skin, shape: Shape, random: np.random.Generator) -> Field:
     return np.asarray(np.clip(values, 0, 1), np.float32)
 
 
-def _blend(colors: tuple[str, str], share: Field) -> NDArray[np.float32]:
+def _blend(colors: tuple[str, str], share: NDArray[np.floating]) -> NDArray[np.float32]:
     dark, light = (np.array(ImageColor.getrgb(color), np.float32) for color in colors)
-    return dark + share[..., None] * (light - dark)
+    return np.asarray(dark + share[..., None] * (light - dark), np.float32)
 
 
 def _shadow(shape: Shape) -> Field:

@@ -37,10 +37,16 @@ def check_set(folder, annotations, rules, *, anywhere=False):
         masks = {a["id"]: coco.annToMask(a) > 0 for a in coco.imgToAnns[image]}
         overlapping = cache(lambda a, b, masks=masks: overlap(masks[a], masks[b]))
         for _, site in group.groupby("placement"):
-            lengths = {(t.relation, t.distance): check_trial(t, coco, masks, rules, anywhere) for t in site.itertuples()}
+            lengths = {
+                (t.relation, t.distance): check_trial(t, coco, masks, rules, anywhere)
+                for t in site.itertuples()
+            }
             assert len(lengths) == len(site) == 4
             for distance in ("close", "far"):
-                assert abs(lengths["same", distance] - lengths["different", distance]) <= rules.match_px
+                assert (
+                    abs(lengths["same", distance] - lengths["different", distance])
+                    <= rules.match_px
+                )
             assert len(site.drop_duplicates(["center_x", "center_y", "center_annotation"])) == 1
             (second,) = set(site.loc[site["relation"] == "different", "probe_annotation"])
             assert overlapping(site["center_annotation"].iloc[0], second)

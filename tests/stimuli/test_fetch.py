@@ -84,7 +84,9 @@ def test_a_table_with_another_hash_is_refused_and_not_kept(server, cli, tmp_path
 @pytest.mark.parametrize("split", ["val", "train"])
 def test_coco_is_unpacked_ready_to_place(server, monkeypatch, cli, tmp_path, split):
     annotations = samples.write(tmp_path, samples.two_bars()).read_bytes()
-    add_archive(server, monkeypatch, "annotations", {f"annotations/instances_{split}2017.json": annotations})
+    add_archive(
+        server, monkeypatch, "annotations", {f"annotations/instances_{split}2017.json": annotations}
+    )
     photograph = (tmp_path / "images" / "1.jpg").read_bytes()
     add_archive(server, monkeypatch, split, {f"{split}2017/1.jpg": photograph})
     status, output = cli("fetch", f"coco-{split}")
@@ -101,7 +103,9 @@ def test_coco_is_unpacked_ready_to_place(server, monkeypatch, cli, tmp_path, spl
         fetch_coco(split)
 
 
-def test_the_published_set_is_made_completed_and_then_kept(server, shared_data, monkeypatch, tmp_path):
+def test_the_published_set_is_made_completed_and_then_kept(
+    server, shared_data, monkeypatch, tmp_path
+):
     source, out = shared_data / "published", tmp_path / "set"
     photographs = sorted((source / "images").iterdir())[:6]
     server.files |= {path.name: path for path in source.glob("*.xls")}
@@ -118,7 +122,9 @@ def test_the_published_set_is_made_completed_and_then_kept(server, shared_data, 
     assert (out / "test_data_grouping_with_all_beh.xls").is_file()
 
     name = "annotations/instances_val2017.json"
-    add_archive(server, monkeypatch, "annotations", {name: (source / "instances.json").read_bytes()})
+    add_archive(
+        server, monkeypatch, "annotations", {name: (source / "instances.json").read_bytes()}
+    )
     full = fetch_published(out, skip_missing=True, masks=True)
     assert full.fingerprint == bare.fingerprint
     for trial in full.trials.itertuples():

@@ -9,6 +9,7 @@ from tests.stimuli.checks import check_set
 from tests.stimuli.samples import assert_dots_on_bars, picture, placed, two_bars
 from twodot import TwodotError
 from twodot.formats.coco import read_coco
+from twodot.formats.trialset import open_trial_set
 from twodot.settings.placement import PlacementSettings
 from twodot.stimuli import place
 
@@ -56,7 +57,9 @@ def test_a_half_turn_is_never_guessed(tmp_path, images, capsys):
     save_with_orientation(picture().rotate(180), images / "1.jpg", 3)
     assert set(placed(tmp_path, two_bars(2)).trials["image"]) == {"2"}
     assert "Left out 1.jpg" in capsys.readouterr().err
-    told = placed(tmp_path, two_bars(), out="told", settings=PlacementSettings(exif_rotation="apply"))
+    told = placed(
+        tmp_path, two_bars(), out="told", settings=PlacementSettings(exif_rotation="apply")
+    )
     assert_dots_on_bars(told)
 
 
@@ -71,7 +74,10 @@ def test_an_image_larger_than_the_screen_is_shrunk_with_its_masks(tmp_path):
     ("spoil", "message"),
     [
         (lambda path: path.unlink(), "1 of 2 images are not in"),
-        (lambda path: picture().resize((240, 160)).save(path), "is 240×160 px, annotated as 480×320"),
+        (
+            lambda path: picture().resize((240, 160)).save(path),
+            "is 240×160 px, annotated as 480×320",
+        ),
         (lambda path: path.write_bytes(b"<html>"), "can't be read as an image"),
     ],
 )
@@ -136,7 +142,7 @@ def test_numbers_as_text_and_windows_encodings_give_the_same_set(tmp_path, image
     assert saved.trials.equals(clean.trials)
 
 
-@pytest.mark.parametrize("flag", [{"iscrowd": 1}, {"iscrowd": True}, {"is_crowd": [1]}])
+@pytest.mark.parametrize("flag", [{"iscrowd": 1}, {"iscrowd": True}, {"iscrowd": 1.0}, {"is_crowd": [1]}])
 def test_a_crowd_is_known_in_each_spelling(tmp_path, flag):
     content = two_bars()
     content["annotations"][1] |= flag
@@ -187,3 +193,16 @@ def test_users_text_stays_text_in_the_table_and_the_report(tmp_path, images):
     assert set(made.trials["center_category"]) == {"=<b>$x$"}
     assert ",'=<b>" in (made.source / "trials.csv").read_text(encoding="utf-8")
     assert "=&lt;b&gt;$x$" in (made.source / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_table_that_a_spreadsheet_saved_gives_the_same_set_or_an_error(scene_set):
+    clean = open_trial_set(scene_set).trials
+    saved = clean.assign(
+        image=clean["image"] + ",0",
+        center_annotation=clean["center_annotation"].map(lambda name: f"{int(name):,}"),
+    )
+    saved.to_csv(scene_set / "trials.csv", sep=";", decimal=",", index=False)
+    assert open_trial_set(scene_set).trials.equals(clean)
+    clean.assign(probe_annotation="3E+06").to_csv(scene_set / "trials.csv", index=False)
+    with pytest.raises(TwodotError, match="rounded the ids"):
+        open_trial_set(scene_set).mask(clean["center_annotation"][0])

@@ -78,7 +78,10 @@ def test_a_set_keeps_each_image_with_its_licence_and_source(coco, coco_set):
     assert len(credits) == 110
     for row in credits.itertuples():
         image = original.imgs[row.image]
-        assert (row.license_url, row.source_url) == (licenses[image["license"]], image["flickr_url"])
+        assert (row.license_url, row.source_url) == (
+            licenses[image["license"]],
+            image["flickr_url"],
+        )
         source = coco.parent / "images" / image["file_name"]
         assert coco_set.image_path(str(row.image)).read_bytes() == source.read_bytes()
 

@@ -100,6 +100,6 @@ def test_a_crowd_is_no_object_and_takes_its_pixels_from_others():
 @given(arrays(bool, (14, 11), fill=st.just(True)), st.floats(1, 6))
 def test_edge_distances_and_erosion_agree_with_scipy(pixels, margin):
     region = Region(pixels, (7, 3))
-    points = np.argwhere(np.ones_like(pixels)) + (7, 3)
+    points = np.argwhere(np.ones_like(pixels)) + region.corner
     assert np.allclose(region.edge_distance(points), depth(pixels).ravel())
     assert (region.eroded(margin).pixels == (depth(pixels) >= margin)).all()

@@ -39,8 +39,8 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: Id | None = None
     # Left as text until needed: parsed, train2017's polygons would fill gigabytes.
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
-    iscrowd: bool | list[bool] | None = None
-    is_crowd: bool | list[bool] | None = None
+    iscrowd: bool | float | list[bool] | None = None
+    is_crowd: bool | float | list[bool] | None = None
     caption: str | None = None
     segments_info: msgspec.Raw = msgspec.Raw()
 
@@ -100,7 +100,7 @@ def read_coco(path: Path) -> Coco:
     if len(images) < len(content.images):
         _refuse_repeats(path, "image", [entry.id for entry in content.images])
 
-    names = {str(entry.id): entry.name or str(entry.id) for entry in content.categories or []}
+    names = {str(c.id): " ".join((c.name or str(c.id)).split()) for c in content.categories or []}
     ids = []
     for place, entry in enumerate(content.annotations):
         segmentation = bytes(entry.segmentation)

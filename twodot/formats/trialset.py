@@ -49,6 +49,7 @@ NUMERIC_COVARIATES = (
 )
 # A clearance is the distance to the object's edge or to another mask, whichever is nearer.
 _OTHER_NUMBERS = ("distance_px", "center_clearance_px", "probe_clearance_px")
+_FORMATTED_ID = "(?:\\d+|[1-9]\\d{0,2}(?:[,.' \u00a0\u202f]\\d{3})+)(?:[.,]00?)?"
 
 
 @dataclass(frozen=True)
@@ -100,15 +101,21 @@ class TrialSet:
     @cached_property
     def segmentations(self) -> dict[str, "Rle"]:
         """Masks as compressed RLE, by annotation id."""
+        used = set(self.trials[list(ANNOTATION_COLUMNS)].to_numpy().ravel())
         if self.coco:
             from .masks import object_rle
 
-            used = set(self.trials[list(ANNOTATION_COLUMNS)].to_numpy().ravel())
             images = [self.coco.images[name] for name in self._images.index]
             return {o.id: object_rle(i, o) for i in images for o in i.objects if o.id in used}
         if self.mask_file is None:
             return {}
-        return {str(a["id"]): a["segmentation"] for a in read_json(self.mask_file)["annotations"]}
+        found = {str(a["id"]): a["segmentation"] for a in read_json(self.mask_file)["annotations"]}
+        if lacking := sorted(used - found.keys() - {""}):
+            raise TwodotError(
+                f"{self.mask_file} lacks the annotation(s) {name_some(lacking)} of {TRIALS}. "
+                "A spreadsheet may have rounded the ids: restore that file."
+            )
+        return found
 
     def mask(self, annotation: str) -> NDArray[np.bool_] | None:
         """An object's pixels, as (height, width), or None if the set doesn't know them."""
@@ -141,7 +148,9 @@ class TrialSet:
         if (self.source / CREDITS).is_file():
             credits = read_table(self.source / CREDITS, ("image", "source_sha256"))
             if "image" in credits and "source_sha256" in credits:
-                hashes = dict(zip(credits.cells["image"], credits.cells["source_sha256"], strict=True))
+                hashes = dict(
+                    zip(credits.cells["image"], credits.cells["source_sha256"], strict=True)
+                )
         return {
             image: hashes.get(image) or sha256(path)
             for image, path in self.image_files().items()
@@ -172,11 +181,15 @@ class TrialSet:
         whole = open_trial_set(self.source)  # with any trials that were skipped
         in_use = whole.trials[whole.trials["trial"].isin(self.trials["trial"])]
         if replace(whole, trials=in_use).fingerprint != self.fingerprint:
-            raise TwodotError(f"{self.source} has just been changed. End its review, and run again.")
+            raise TwodotError(
+                f"{self.source} has just been changed. End its review, and run again."
+            )
         hashes = {image: sha256(path) for image, path in self.image_files().items()}
         record = read_json(self.source / FROZEN) if self.is_frozen else {}
         seen = record.get("images", {})
-        if changed := [image for image in hashes if seen.get(image, hashes[image]) != hashes[image]]:
+        if changed := [
+            image for image in hashes if seen.get(image, hashes[image]) != hashes[image]
+        ]:
             raise TwodotError(
                 f"{self.source}: participants have seen this set, and since then "
                 f"{name_some(self.image_path(image).name for image in changed)} changed. "
@@ -237,6 +250,9 @@ def read_trials(path: Path) -> pd.DataFrame:
     trials = table.cells.copy()
     for column in ("trial", "image", "file"):
         trials[column] = table.text(column)
+    for column in ("image", *ANNOTATION_COLUMNS):  # a spreadsheet formats these as numbers
+        bare = trials[column].str.replace(r"[.,]00?$|\D", "", regex=True)
+        trials[column] = bare.where(trials[column].str.fullmatch(_FORMATTED_ID), trials[column])
     trials["phase"] = table.choices("phase", {"practice": "practice", "main": "main"})
     trials["relation"] = table.choices("relation", RELATION_SPELLINGS)
     trials["distance"] = table.choices("distance", DISTANCE_SPELLINGS)

@@ -31,7 +31,7 @@ class PlacementSettings(Settings):
     """A taller image is shrunk to fit before its dots are placed."""
     exif_rotation: Literal["auto", "apply", "ignore"] = "auto"
     """Whether the masks were drawn after a photograph's EXIF rotation ("apply") or on its stored
-    pixels ("ignore"). "auto" tells by the annotated size, and leaves out an image where it can't."""
+    pixels ("ignore"). "auto" goes by the annotated size, and leaves out an image if in doubt."""
     training_trials: int = Field(30_000, ge=4)
     """`--training` stops once it has this many trials."""
     training_centers: int | None = Field(None, ge=1, le=1000)
