@@ -64,8 +64,8 @@ def find(inputs: Inputs, cleaned: pd.DataFrame, settings: AnalysisSettings) -> F
     counts = {
         "n_participants": kept["participant"].nunique(),
         "n_responses": len(kept),
-        "n_images": kept["image"].nunique(),
-        "n_trials": kept["trial"].nunique(),
+        "n_images": study["image"].nunique(),
+        "n_trials": study["trial"].nunique(),
     }
     notes = inputs.notes + _doubts(people) + _restored(inputs.responses, cleaned)
     responses = cleaned.drop(columns=list(DEMOGRAPHICS))

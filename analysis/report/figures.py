@@ -90,8 +90,10 @@ def distributions(kept: pd.DataFrame, trials: pd.DataFrame) -> Figure:
         condition = str(name)
         middles, color = (edges[1:] + edges[:-1]) / 2, CONDITION_COLORS[condition]
         density.plot(middles, shares, _LINES[condition], c=color, label=condition)
-    density.set(xlabel="RT (ms)", ylabel="Share of responses")
-    density.legend(fontsize=8)
+    density.set(
+        xlabel="RT (ms)", ylabel="Share of responses", ylim=(0, 1.25 * density.get_ylim()[1])
+    )
+    density.legend(loc="upper right", ncols=2, fontsize=7.5, columnspacing=0.8, borderaxespad=0)
     timed = trials.dropna(subset="mean_rt_ms")
     for axes, distance in zip(by_distance, DISTANCES, strict=True):
         for relation, (color, style) in _RELATION_STYLES.items():
@@ -112,6 +114,8 @@ def geometry(trials: pd.DataFrame, direction: Result) -> Figure:
         marker, color = CONDITION_MARKERS[name], CONDITION_COLORS[name]
         probes.plot(rows["right"], rows["up"], marker, c=color, ms=3.5, mew=0, label=name)
     probes.plot(0, 0, "k+")
+    reach = 1.08 * max(offsets.abs().max(axis=None), 1)
+    probes.set(xlim=(-reach, reach), ylim=(-reach, reach))
     probes.set(aspect=1, xlabel="Right of the center dot (px)", ylabel="Above it (px)")
     probes.legend(loc="center left", bbox_to_anchor=(0.98, 0.5), handletextpad=0, markerscale=1.6)
     for relation, (color, style) in _RELATION_STYLES.items():

@@ -17,6 +17,10 @@ CONTRAST_NAMES = {
 }
 
 
+def known(value: float | None) -> bool:
+    return not pd.isna(value)
+
+
 def number(value: float | None, digits: int = 0) -> str:
     if value is None or pd.isna(value):
         return UNKNOWN
@@ -42,6 +46,10 @@ def interval(test: Mapping[str, Any], digits: int = 1) -> str:
     if pd.isna(test["low"]):
         return UNKNOWN
     return f"[{number(test['low'], digits)}, {number(test['high'], digits)}]"
+
+
+def interval_clause(test: Mapping[str, Any]) -> str:
+    return f", 95% CI {interval(test)}" if known(test["low"]) else ""
 
 
 def with_unit(test: Mapping[str, Any], digits: int = 1) -> str:

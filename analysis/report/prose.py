@@ -10,7 +10,17 @@ from twodot.conditions import CONDITIONS
 from twodot.settings.analysis import AnalysisSettings
 
 from ..statistics.base import Result
-from .formats import bounded, counted, interval, listed, number, p_value, percent, with_unit
+from .formats import (
+    bounded,
+    counted,
+    interval,
+    interval_clause,
+    listed,
+    number,
+    p_value,
+    percent,
+    with_unit,
+)
 
 _ALPHA = 0.05
 
@@ -26,8 +36,7 @@ def summary(results: Result) -> list[str]:
         mean = results["conditions"][condition]["by_participant"]
         lines.append(f"  {condition:16}{number(mean['mean_ms']):>6} ms")
     if effect := (results["contrasts"] or {}).get("relation"):
-        known = "" if pd.isna(effect["low"]) else f", 95% CI {interval(effect)}"
-        lines.append(f"Same-object advantage: {with_unit(effect)}{known}.")
+        lines.append(f"Same-object advantage: {with_unit(effect)}{interval_clause(effect)}.")
     if results["ceiling"]:
         lines.append(f"Split-half ceiling: {bounded(results['ceiling']['split_half'], 3)}.")
     if results["left_out"]:
@@ -177,8 +186,7 @@ def findings(results: Result) -> str:
     }
     for name, opening in words.items():
         if test := contrasts.get(name):
-            known = "" if pd.isna(test["low"]) else f", 95% CI {interval(test)}"
-            sentences.append(f"{opening} {with_unit(test)}{known}.")
+            sentences.append(f"{opening} {with_unit(test)}{interval_clause(test)}.")
     for name, unit in {"anova": "participants", "anova_by_image": "images"}.items():
         if table := results[name]:
             tests = [_f_test(e, table[e]) for e in ("relation", "distance", "interaction")]

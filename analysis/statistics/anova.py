@@ -16,7 +16,7 @@ def anova(kept: pd.DataFrame, unit: str, value: str = "rt_ms") -> Result:
     whole = means.dropna()
     if len(whole) < 3:
         raise NotEnough(
-            f"it needs 3 {unit}s with responses in all four conditions, and there are {len(whole)}"
+            f"it needs 3 {unit}s with responses in all four conditions, and has {len(whole)}"
         )
     if any(np.std(whole.to_numpy() @ WEIGHTS[effect]) < 1e-9 for effect in EFFECTS):
         raise NotEnough(f"an effect is exactly the same for all {unit}s")

@@ -86,7 +86,7 @@ def _check(table: pd.DataFrame) -> None:
     if people < MIN_PARTICIPANTS or images < MIN_IMAGES:
         raise NotEnough(
             f"it needs {MIN_PARTICIPANTS} participants and {MIN_IMAGES} images, "
-            f"and there are {people} and {images}"
+            f"and has {people} and {images}"
         )
     if people > MAX_PARTICIPANTS or images > MAX_IMAGES:
         raise NotEnough(f"it takes at most {MAX_PARTICIPANTS} participants and {MAX_IMAGES} images")
