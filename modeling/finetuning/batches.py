@@ -1,7 +1,9 @@
 """Which image comes when, and how it is cropped: both follow from the seed and the position."""
 
 import math
+import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
-from torchvision import transforms
+from torchvision.transforms import RandomResizedCrop
 from torchvision.transforms.functional import pil_to_tensor
 
 from twodot.errors import TwodotError
@@ -24,6 +26,9 @@ from .runs import image_digest
 
 PADDING = -1  # a blank in place of a position, so that all processes make the same passes
 VALIDATION_MARGIN = 1 / 16  # ImageNet's usual 224 px out of 256
+CROP_ASPECTS = (3 / 4, 4 / 3)
+
+_ONE_THREAD = threading.Lock()  # torchvision draws its crops from the global generator
 
 
 class Sample(NamedTuple):
@@ -77,6 +82,11 @@ class CenterViews(Dataset[Sample]):
         size = (self.settings.crop_px, self.settings.crop_px)
         return ImageOps.fit(picture, size, bleed=VALIDATION_MARGIN)
 
+    def __getitems__(self, positions: list[int]) -> list[Sample]:
+        """The cores that train on a CPU decode too. A loader's worker has one thread."""
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            return list(pool.map(self.__getitem__, positions))
+
     def __getitem__(self, position: int) -> Sample:
         if position == PADDING:
             return self._blank(PADDING, "")
@@ -103,26 +113,25 @@ class RandomViews(CenterViews):
     def __init__(self, images: Images, settings: FinetuneSettings) -> None:
         super().__init__(images, settings)
         self._orders: dict[int, NDArray[np.int64]] = {}
-        resized = transforms.RandomResizedCrop(
-            settings.crop_px,
-            scale=(settings.smallest_crop, 1),
-            interpolation=transforms.InterpolationMode.BICUBIC,
-        )
-        self._augment = transforms.Compose([resized, transforms.RandomHorizontalFlip()])
 
     def image_at(self, position: int) -> int:
         epoch, place = divmod(position, len(self.images))
-        if epoch not in self._orders:
-            random = np.random.default_rng([0, epoch, self.settings.seed])
-            self._orders = {epoch: random.permutation(len(self.images))}
-        return int(self._orders[epoch][place])
+        with _ONE_THREAD:
+            if epoch not in self._orders:
+                random = np.random.default_rng([0, epoch, self.settings.seed])
+                self._orders = {epoch: random.permutation(len(self.images))}
+            return int(self._orders[epoch][place])
 
     def crop(self, picture: Image.Image, position: int) -> Image.Image:
         seed = np.random.SeedSequence([1, position, self.settings.seed]).generate_state(1)
-        with torch.random.fork_rng(devices=[]):
+        with _ONE_THREAD, torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(seed[0]))
-            view: Image.Image = self._augment(picture)
-        return view
+            areas = (self.settings.smallest_crop, 1)
+            top, left, height, width = RandomResizedCrop.get_params(picture, areas, CROP_ASPECTS)
+            flipped = torch.rand(1).item() < 0.5
+        size = (self.settings.crop_px, self.settings.crop_px)
+        view = picture.crop((left, top, left + width, top + height)).resize(size)
+        return ImageOps.mirror(view) if flipped else view
 
 
 def load(views: CenterViews, passes: Iterable[list[int]], device: torch.device) -> Iterator[Sample]:
