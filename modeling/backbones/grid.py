@@ -38,7 +38,7 @@ class Grid:
     def index(self, x: ArrayLike, y: ArrayLike) -> NDArray[np.intp]:
         """The same patch, counted row by row."""
         row, column = self.patch(x, y)
-        return np.ravel_multi_index((row, column), self.shape)
+        return np.asarray(row * self.columns + column)
 
     def _cell(self, pixel: ArrayLike, count: int) -> NDArray[np.intp]:
         cell = np.floor((np.asarray(pixel) + 0.5 - self.origin_px) / self.patch_px)
