@@ -142,7 +142,9 @@ def test_numbers_as_text_and_windows_encodings_give_the_same_set(tmp_path, image
     assert saved.trials.equals(clean.trials)
 
 
-@pytest.mark.parametrize("flag", [{"iscrowd": 1}, {"iscrowd": True}, {"iscrowd": 1.0}, {"is_crowd": [1]}])
+@pytest.mark.parametrize(
+    "flag", [{"iscrowd": 1}, {"iscrowd": True}, {"iscrowd": 1.0}, {"is_crowd": [1]}]
+)
 def test_a_crowd_is_known_in_each_spelling(tmp_path, flag):
     content = two_bars()
     content["annotations"][1] |= flag
