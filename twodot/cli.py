@@ -45,7 +45,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str | None, str]]] = {
 }
 
 
-def build_app() -> App:
+def build_app(chosen: str | None) -> App:
+    """The chosen command shows its own docstring; a summary spares loading the others."""
     app = App(
         name="twodot",
         help="The two-dot task: are two dots on a photograph on the same object?",
@@ -57,7 +58,8 @@ def build_app() -> App:
         group = Group(title, sort_key=order)
         for position, (name, (module, _, summary)) in enumerate(commands.items()):
             target = f"twodot.{module}:{name}"
-            app.command(target, name=name, help=summary, group=group, sort_key=position)
+            text = None if name == chosen else summary
+            app.command(target, name=name, help=text, group=group, sort_key=position)
     return app
 
 
@@ -66,11 +68,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     tokens = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # piped on Windows, it has no ρ
         sys.stdout.reconfigure(errors="backslashreplace")
+    chosen = tokens[0] if tokens else None
     try:
         for commands in COMMANDS.values():
-            if tokens and tokens[0] in commands and (extra := commands[tokens[0]][1]):
+            if chosen in commands and (extra := commands[chosen][1]):
                 extras.require(extra)
-        build_app()(tokens, exit_on_error=False)
+        build_app(chosen)(tokens, exit_on_error=False)
     except CycloptsError:  # it has printed its message
         sys.exit(2)
     except (TwodotError, OSError) as error:
