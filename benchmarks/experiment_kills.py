@@ -12,5 +12,5 @@ from tests.sets import make_set
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         make_set(Path(scratch, "set"), main=24)
-        for name, count in kill_and_resume(Path(scratch), kills=200, seed=0, within_s=1.0).items():
+        for name, count in kill_and_resume(Path(scratch), kills=200, seed=0).items():
             print(f"{name}: {count}")

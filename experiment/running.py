@@ -19,7 +19,7 @@ from twodot.settings.simulation import SimulationSettings
 
 from .demographics import Demographics
 from .devices import stations
-from .devices.eyelink import EyeLink
+from .devices.eyelink import EYES, EyeLink
 from .devices.virtual import SystemClock
 from .participant import SimulatedParticipant
 from .pictures import Pictures
@@ -95,33 +95,12 @@ def run(
         else:
             _check_space(out)
             _describe(design, participant, slot)
-            if dummy:
-                person = partial(
-                    SimulatedParticipant,
-                    truth=simulation or SimulationSettings(),
-                    settings=settings,
-                    name=participant,
-                    same_hand=design.same_hand(slot),
-                    seed=settings.seed,
-                )
-                station = stations.dummy_station(
-                    rig, settings, pictures, person if autopilot else None
-                )
-            else:
-                cells = Roster(out).person(participant) if resume else entry.details
-                eye = cells.get("tracked_eye")
-                eye = eye if eye in ("left", "right", "both") else None
-                station = stations.rig_station(rig, settings, pictures, eye)
-            finished = _conduct(
-                station, out, replace(entry, slot=None if replaces else slot), pictures, notes
-            )
-        if ask and (
-            later := Prompt.ask(
-                "Notes on the session (Enter for none)", default="", show_default=False
-            )
-        ):
-            with Roster.editing(out) as roster:
-                roster.add_note(participant, later)
+            station = _station(out, entry, slot, pictures, simulation or SimulationSettings())
+            # The slot is pinned, so that it stays the one that was announced.
+            entry = replace(entry, slot=None if replaces else slot)
+            finished = _conduct(station, out, entry, pictures, notes)
+        if ask:
+            _ask_for_notes(out, participant)
     return SessionReport(participant, slot, finished, events_path(out, participant))
 
 
@@ -152,6 +131,34 @@ def _describe(design: Design, participant: str, slot: int) -> None:
         say(f"The study uses {n_main} of the set's {design.available} main images (main_trials).")
     if settings.practice_trials and not n_practice:
         warn("The set has no practice images. Give some with --practice SET.")
+
+
+def _station(
+    root: Path, entry: Entry, slot: int, pictures: Pictures, truth: SimulationSettings
+) -> AbstractContextManager[Station]:
+    settings = entry.design.settings
+    if entry.origin == "real":
+        cells = Roster(root).person(entry.participant) if entry.resume else entry.details
+        eye = cells.get("tracked_eye", "").lower()
+        return stations.rig_station(
+            entry.rig, settings, pictures, eye if eye in EYES.values() else None
+        )
+    person = partial(
+        SimulatedParticipant,
+        truth=truth,
+        settings=settings,
+        name=entry.participant,
+        same_hand=entry.design.same_hand(slot),
+        seed=settings.seed,
+    )
+    autopilot = person if entry.origin == "simulated" else None
+    return stations.dummy_station(entry.rig, settings, pictures, autopilot)
+
+
+def _ask_for_notes(root: Path, participant: str) -> None:
+    if note := Prompt.ask("Notes on the session (Enter for none)"):
+        with Roster.editing(root) as roster:
+            roster.add_note(participant, note)
 
 
 def _conduct(

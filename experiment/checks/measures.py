@@ -91,6 +91,7 @@ def tracker_findings(tracker: EyeLink, display: Display, rig: Rig) -> Iterator[F
 def collect_presses(display: Display, buttons: Buttons, tracker: Tracker | None) -> list[Press]:
     """While frames are drawn as in a trial. The Host's buttons need its tracker to record."""
     if tracker:
+        tracker.open_file(EDF_NAME)
         tracker.start_trial(0, CARD)
     presses, start = [], display.now()
     while display.show(Picture.SCENE_WITH_DOTS) < start + PRESSING_S:
@@ -99,6 +100,7 @@ def collect_presses(display: Display, buttons: Buttons, tracker: Tracker | None)
         presses += [press for press in buttons.presses() if press.time > start]
     if tracker:
         tracker.stop_trial(None)
+        tracker.connect()  # which closes the file
     return presses
 
 

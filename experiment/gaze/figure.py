@@ -47,7 +47,7 @@ def gaze_figure(
     where.set(title="Gaze around the center dot", xlabel="x (°)", ylabel="y (°)")
     when.set(title=f"Up to {MAX_TRACES} trials of each kind", xlabel="Time from fixation onset (s)")
     which.set(title="Farthest gaze of each trial", xlabel="Trial")
-    which.legend(loc="center right")
+    figure.legend(loc="outside upper right", ncols=2)
     for axes in (when, which):
         axes.axhline(window_deg, color=GREY, linestyle="--", lw=1)
         axes.set(ylabel="Distance from the dot (°)", ylim=(0, 1.05 * reach))

@@ -13,7 +13,7 @@ from twodot.settings import Rig
 
 from ..plan import Design
 from . import bids
-from .journal import first_run, journal_path
+from .journal import History, first_run, journal_path
 from .roster import Roster
 
 
@@ -71,14 +71,14 @@ def _readmit(roster: Roster, entry: Entry) -> int:
         raise TwodotError(f"Participant {participant} is excluded, so the session can't go on.")
     if entry.slot not in (None, slot):
         raise TwodotError(f"Participant {participant} began in slot {slot}. Drop --slot.")
+    events = dataset.events_path(root, participant)
+    rows = events.read_bytes().count(b"\n") - 1 if events.exists() else 0
+    if rows > History.read(root, participant).started:
+        raise TwodotError(
+            f"{journal_path(root, participant)} is missing or has fewer trials than {events}, so "
+            "nobody knows which scenes were shown. Restore the latest journal."
+        )
     if (first := first_run(root, participant)) is None:
-        if (events := dataset.events_path(root, participant)).exists() and (
-            events.read_bytes().count(b"\n") > 1
-        ):
-            raise TwodotError(
-                f"{journal_path(root, participant)} is missing, so nobody knows which scenes were "
-                "shown. Restore it from the backup."
-            )
         return slot
     before = first["terms"] | {"slot": first["slot"]} | _what_is_felt(first["rig"])
     now = entry.terms | {"slot": slot} | _what_is_felt(entry.rig.model_dump(mode="json"))

@@ -53,6 +53,7 @@ class History:
     """What a journal says of the session as a whole."""
 
     planned: int = 0
+    started: int = 0
     finished: bool = False
     recordings: list[str] = field(default_factory=list)  # EDF names that hold a trial
     all_recordings: list[str] = field(default_factory=list)  # with those that hold only set-up
@@ -63,6 +64,7 @@ class History:
         history, recording = cls(), None
         for record in read_journal(root, participant):
             history.planned = record.get("planned", history.planned)
+            history.started += record["kind"] == "trial_start"
             history.finished |= record["kind"] == "finished"
             if record["kind"] == "recording":
                 history.all_recordings.append(recording := record["name"])

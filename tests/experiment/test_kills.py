@@ -4,7 +4,7 @@ from tests.sets import make_set
 
 def test_kills_lose_no_finished_trial_and_repeat_no_scene(tmp_path):
     make_set(tmp_path / "set", main=12)
-    counts = kill_and_resume(tmp_path, kills=6, seed=0, within_s=0.5)
+    counts = kill_and_resume(tmp_path, kills=6, seed=0)
     assert (counts["kills"], counts["trials"]) == (6, 12 * counts["sessions"])
     faults = ("finished trials lost", "scenes repeated", "rows changed", "EDF files missing")
     assert {fault: counts[fault] for fault in faults} == dict.fromkeys(faults, 0)

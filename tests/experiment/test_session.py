@@ -256,9 +256,11 @@ def test_what_a_dataset_refuses(lab, trials, tmp_path):
     assert {path: path.read_bytes() for path in rig.out.rglob("[!.]*.*")} == before
 
 
-def test_a_lost_journal_is_not_taken_for_a_fresh_start(lab, trials):
+@pytest.mark.parametrize("lines", [0, 7])
+def test_an_old_or_empty_journal_never_shortens_the_events(lines, lab, trials):
     rig = quit_after_two(lab, trials)
-    journal_path(rig.out, "01").unlink()
+    path = journal_path(rig.out, "01")
+    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:lines]))
     with pytest.raises(TwodotError, match="nobody knows which scenes"):
         lab().run(trials, resume=True)
     assert len(rig.events()) == 2

@@ -166,7 +166,7 @@ def test_a_real_run_is_refused_and_uses_up_no_id(amiss, rig, message, real_run, 
 def test_the_check_fails_a_virtual_screen_and_tries_all_else(python, tmp_path, page):
     (tmp_path / "rig.toml").write_text(RIG, encoding="utf-8")
     result = python("tests.experiment.rig_driver", tmp_path, "sync", "check")
-    assert result.returncode == 1, result.stderr
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False), result.stderr
     page.goto((tmp_path / "rig-check/report.html").as_uri())
     assert page.locator("h1").inner_text() == "Rig check: FAIL"
     rows = {row.split("	")[0]: row for row in page.locator("tbody tr").all_inner_texts()}
