@@ -20,7 +20,7 @@ from .regression import Linear, Regression
 from .terms import grouping_terms, rt_terms
 
 MIN_IMAGES = 4  # in any one fit
-MAX_TRIALS = 10_000  # the fit holds a few trials × trials matrices
+MAX_TRIALS = 5_000  # the fit holds a few trials × trials matrices
 
 
 @dataclass(frozen=True)

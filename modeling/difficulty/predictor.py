@@ -50,14 +50,14 @@ class Difficulty:
     ) -> tuple[Floats, dict[str, Any]]:
         """Each trial's out-of-fold RT in ms, and figures for metrics.json. Stores the model."""
         pictures, responses, cues = picture_hashes(arrays), behavior.kept, self._cues
+        fits = {ALL: fit(arrays, trials, responses, trained=self._trained, cues=cues)}
         # One photograph under two ids must not be on both sides of a split.
         folds = pd.Series(folds).groupby(pictures).transform("min").to_numpy()
         held_out, by_fold = cross_validate(
             arrays, trials, responses, folds, trained=self._trained, cues=cues
         )
         titles = {fold: f"without fold {fold + 1}" for fold in by_fold}
-        fits = {titles[fold]: fitted for fold, fitted in by_fold.items()}
-        fits[ALL] = fit(arrays, trials, responses, trained=self._trained, cues=cues)
+        fits |= {titles[fold]: fitted for fold, fitted in by_fold.items()}
         if self._trained:
             fits[NO_TRAINING_SET] = fit(arrays, trials, responses, cues=cues)
 

@@ -4,7 +4,7 @@ No setting is tuned by hand, and nothing outside the rows given to a fit can rea
 algebra goes through torch: NumPy's and SciPy's thread pools would fight each other for the cores.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -101,10 +101,9 @@ class Regression:
         self._precision: Tensor | None = None
 
         rows, repeats = self._tuning_rows()
-        kernels = [*(_gram(columns[rows]) for columns in self._columns), *self._errors(rows)]
         shares = [TERM_SHARE] * len(terms) + [NOISE_SHARE]
         shares += [] if counts is None else [NOISE_SHARE, IMAGE_SHARE]
-        stacked = torch.stack(kernels)
+        stacked = torch.stack(list(self._kernels(rows)))
         self._variances = _likeliest_variances(stacked, self._target[rows], np.log(shares))
         if counts is None:
             self._variances[-1] *= repeats
@@ -129,42 +128,41 @@ class Regression:
         few = shuffled.groupby(shuffled).head(ROWS_AN_IMAGE).index
         return torch.tensor(sorted(few[:TUNING_ROWS])), len(turn) / len(few)
 
-    def _errors(self, rows: Tensor) -> list[Tensor]:
-        own = torch.eye(len(rows), dtype=torch.float64)
-        if self._counts is None:
-            return [own]
-        images = self._images[rows]
-        sampling = self._counts.mean() / self._counts[rows]
-        return [own, sampling.diag(), (images[:, None] == images).double()]
-
-    def _design(self) -> Tensor:
-        """All columns, scaled so that one penalty of 1 serves them all."""
-        sds = self._variances.sqrt().tolist()
-        return torch.cat([columns * sds[n] for n, columns in enumerate(self._columns)], dim=1)
+    def _kernels(self, rows: Tensor) -> Iterator[Tensor]:
+        """The rows' covariance by each term, then by each kind of error. One at a time."""
+        for columns in self._columns:
+            yield _gram(columns[rows])
+        yield torch.eye(len(rows), dtype=torch.float64)
+        if self._counts is not None:
+            yield (self._counts.mean() / self._counts[rows]).diag()
+            yield (self._images[rows, None] == self._images[rows]).double()
 
     def _full_precision(self) -> Tensor:
         if self._precision is None:
-            covariance = _gram(self._design())
-            errors = self._errors(torch.arange(len(self._target)))
-            for variance, error in zip(self._variances[-len(errors) :], errors, strict=True):
-                covariance += variance * error
+            count = len(self._target)
+            covariance = torch.zeros(count, count, dtype=torch.float64)
+            for number, kernel in enumerate(self._kernels(torch.arange(count))):
+                covariance.add_(kernel, alpha=float(self._variances[number]))
             self._precision = _inverse(covariance)[0]
         return self._precision
 
     def _solve(self) -> Linear:
-        design = self._design()
-        if self._counts is None and len(design) > design.shape[1]:  # a large training set
-            normal = sum(_gram(chunk.T) for chunk in design.split(4096))
-            normal = normal + self._variances[-1] * torch.eye(design.shape[1])
-            weights = torch.linalg.solve(normal, (self._target.float() @ design).double())
+        widths = [columns.shape[1] for columns in self._columns]
+        variances = self._variances[: len(widths)].repeat_interleave(torch.tensor(widths))
+        if self._counts is None and len(self._target) > sum(widths):  # a large training set
+            chunks = zip(*(columns.split(4096) for columns in self._columns), strict=True)
+            normal = (self._variances[-1] / variances).diag()
+            for chunk in chunks:
+                normal += _gram(torch.cat(chunk, dim=1).T)
+            weights = torch.linalg.solve(normal, self._onto_columns(self._target))
         else:
-            weights = (self._full_precision() @ self._target).float() @ design
-        parts = weights.split([columns.shape[1] for columns in self._columns])
-        terms = {
-            name: np.stack([*scaling, (parts[n] * self._variances[n].sqrt()).float().numpy()])
-            for n, (name, scaling) in enumerate(self._scalings.items())
-        }
+            weights = variances * self._onto_columns(self._full_precision() @ self._target)
+        parts = zip(self._scalings.items(), weights.float().split(widths), strict=True)
+        terms = {name: np.stack([*scaling, part.numpy()]) for (name, scaling), part in parts}
         return Linear(0.0, terms).rescaled(self._mean, self._sd)
+
+    def _onto_columns(self, by_row: Tensor) -> Tensor:
+        return torch.cat([by_row.float() @ columns for columns in self._columns]).double()
 
 
 def _gram(columns: Tensor) -> Tensor:
