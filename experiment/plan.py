@@ -62,16 +62,18 @@ class Design:
         rehearsal = self.sets["practice"].phase("practice")
         if practice and rehearsal.empty:
             rehearsal = practice.trials
-        seen_later = practice.shared_images(replace(trials, trials=main)) if practice else []
-        rehearsal = rehearsal[~rehearsal["image"].isin(seen_later)]
-        if practice and rehearsal.empty:
-            raise TwodotError(
-                f"Every image of {practice.source} is a main image of {trials.source}, and nobody "
-                "may see one twice. Give another set with --practice."
-            )
         self.available = main["image"].nunique()
         self.main = self._choose(main, "main", settings.main_trials)
         self.practice = self._choose(rehearsal, "practice", settings.practice_trials)
+        if practice:
+            used = {image[0].image for image in self.practice}
+            shared = practice.shared_images(replace(trials, trials=main))
+            if twice := sorted(used.intersection(shared)):
+                raise TwodotError(
+                    f"The practice image(s) {name_some(twice)} of {practice.source} are main "
+                    f"images of {trials.source}, and nobody may see one twice. Reject them "
+                    "with `twodot review`, or give another set with --practice."
+                )
 
     def _choose(self, rows: pd.DataFrame, phase: str, most: int) -> list[Image]:
         found: dict[str, list[Trial]] = {}

@@ -85,7 +85,7 @@ def test_what_the_host_is_told(lab, tmp_path):
         trials, trials=trials.trials.assign(trial="é'\n" * 60 + trials.trials["trial"])
     )
     rig = lab(make_rig(tracker={"sample_rate_hz": 500}))
-    rig.run(trials)
+    rig.run(trials, pilot=True)
     assert {
         "screen_pixel_coords = 0 0 1023 767",
         "screen_phys_coords = -187.5 140.5 187.5 -140.5",

@@ -102,7 +102,10 @@ def test_an_image_that_lacks_a_condition_is_named():
 
 def test_practice_from_another_set_never_shows_a_main_image(tmp_path):
     main, other = make_set(tmp_path / "a", main=4), make_set(tmp_path / "b", main=4, first_id=3)
-    design = Design(main, ExperimentSettings(), other)
-    assert {trial.image for trial in design.practice_block(1)} == {"5", "6"}
-    with pytest.raises(TwodotError, match="nobody may see one twice"):
-        Design(main, ExperimentSettings(), main)
+    apart = make_set(tmp_path / "c", main=2, first_id=5)
+    assert {t.image for t in Design(main, ExperimentSettings(), apart).practice_block(1)} == {
+        "5",
+        "6",
+    }
+    with pytest.raises(TwodotError, match=r"image\(s\) 3, 4 of .* nobody may see one twice"):
+        Design(main, ExperimentSettings(), other)
