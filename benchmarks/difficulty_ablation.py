@@ -36,7 +36,7 @@ def main(
     train: Path | None = None,
     train_images: int = 100,
     backbone: str = "dinov2",
-    repeats: int = 5,
+    repeats: int = 3,
 ):
     settings = ModelingSettings.model_validate({"grouping": {"max_images": train_images}})
     training = open_trial_set(train) if train else None

@@ -31,7 +31,7 @@ def draw_map(
     figure = Figure(figsize=(11, 3.55 * shape + 1.4))
     photo, *panels = figure.subplots(1, 3, sharex=True, sharey=True)
     photo.imshow(with_dots(picture, *dots))
-    photo.set_title(title)
+    photo.set(title=title, anchor="S")  # level with the panels, which rest on their colour bars
     for axes, (column, label, colors, (low, high)) in zip(panels, PANELS, strict=True):
         values = table.pivot(index="probe_y", columns="probe_x", values=column)
         mesh = axes.pcolormesh(
