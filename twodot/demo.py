@@ -16,7 +16,7 @@ from .formats.manifest import check_output
 from .formats.trialset import TrialSet
 from .screen import has_screen, virtual_screen
 
-N_SCENES = 48
+N_SCENES = 32
 N_PARTICIPANTS = 48
 BACKBONE = "resnet18.a1_in1k"  # 47 MB
 BASELINES = ("color", "growth-cone")
