@@ -51,6 +51,7 @@ def noise_set(folder: Path, n_images: int) -> TrialSet:
                     "probe_x": side // 3 if distance == "close" else 5,
                     "probe_y": side // 4 if relation == "same" else side - 5,
                     "center_annotation": name,
+                    "probe_annotation": "",
                 }
             )
     write_json(folder / "masks.json", {"annotations": masks})
