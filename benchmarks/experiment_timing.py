@@ -41,7 +41,7 @@ def session(acts, rig=None, **settings):
 def report(device, errors_s):
     ms = 1000 * np.asarray(errors_s)
     print(
-        f"{device:13} error: mean {ms.mean():+.2f} ms, worst {np.abs(ms).max():.2f} ms; "
+        f"{device:13} error: median {np.median(ms):+.2f} ms, worst {np.abs(ms).max():.2f} ms; "
         f"{(np.abs(ms) <= 1).sum()} of {len(ms)} within 1 ms"
     )
 

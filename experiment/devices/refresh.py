@@ -56,4 +56,5 @@ def measure_refresh(display: Display, frames: int, picture: Picture = Picture.BL
         delayed.append(display.show(picture))
         display.wait(0.3 * period)
     unmoved = abs(np.median(np.diff(delayed)) / period - 1) < 0.1
-    return Refresh(intervals, bool(unmoved and high - low < 0.2 * period and period > 1 / 600))
+    steady = high - low < 0.2 * period and 1 / 600 < period < 1 / 45
+    return Refresh(intervals, bool(unmoved and steady))

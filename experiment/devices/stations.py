@@ -134,7 +134,8 @@ def dummy_station(
     with closing(open_window(rig, settings, pictures.load, banner)) as window:
         from .keyboard import Keyboard
 
-        if (refresh := measure_refresh(window, frames=30)).synchronised:
+        refresh = measure_refresh(window, frames=30)
+        if refresh.synchronised and refresh.jitter_ms < 2:  # a busy scheduler has a beat too
             window.refresh_hz = round(refresh.rate_hz)
         else:
             window.paced = True
