@@ -17,6 +17,7 @@ from twodot.formats.predictions import MEASURES, METRICS
 from twodot.formats.trialset import open_trial_set
 from twodot.modeling.intervals import percentile_interval, resampled_means
 from twodot.settings.finetune import Alignment, FinetuneSettings
+from twodot.settings.placement import PlacementSettings
 
 STUDENT, TEACHER = "resnet18.a1_in1k", "vit_small_patch14_dinov2.lvd142m"
 RUNS: dict[str, Alignment] = {"resnet18-class-token": "class_token", "resnet18-gram": "gram"}
@@ -39,7 +40,13 @@ def main(data: Path, out: Path) -> None:
         table, images=published / "images", annotations=published / "instances.json"
     )
     if not (train := out / "train").exists():
-        stimuli.place(coco / "instances.json", images=coco / "images", out=train, training=True)
+        stimuli.place(
+            coco / "instances.json",
+            images=coco / "images",
+            out=train,
+            training=True,
+            settings=PlacementSettings(training_centers=12),  # few images must give many trials
+        )
     if not (behavior := out / "behavior").exists():
         analysis.analyze([table], out=behavior, preset="paper")
     folders = modeling.model(
