@@ -42,7 +42,7 @@ class Grid:
 
     def _cell(self, pixel: ArrayLike, count: int) -> NDArray[np.intp]:
         cell = np.floor((np.asarray(pixel) + 0.5 - self.origin_px) / self.patch_px)
-        return np.clip(cell, 0, count - 1).astype(np.intp)
+        return np.asarray(np.clip(cell, 0, count - 1), np.intp)
 
     def coverage(self, mask: NDArray[np.bool_]) -> NDArray[np.float64]:
         """The share of each patch that the mask covers; padding counts as outside it."""
