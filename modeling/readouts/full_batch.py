@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 MOMENTUM = 0.7
+_ENOUGH_TRIALS = 1000  # with more, stopping is reliable, and the first epoch grows no longer
 
 
 class FullBatch:
@@ -23,11 +24,11 @@ class FullBatch:
         scaled = (inputs - mean) / (float(variance.mean().sqrt()) or 1)
         self.n_train = n_train
         self.inputs = scaled.to(dtype)
-        largest = _largest_eigenvalue(scaled[:n_train])
-        self.curvature = largest / n_train
+        self.curvature = _largest_eigenvalue(scaled[:n_train]) / n_train
         # Until a direction as strong as one trial has begun to be learnt, the few stopping trials
         # would mostly stop on noise. The paper's first epoch is many steps, too.
-        self.first_epoch_steps = 2 + round((1 - MOMENTUM) * largest / inputs.shape[1])
+        strength = self.curvature * min(n_train, _ENOUGH_TRIALS) / inputs.shape[1]
+        self.first_epoch_steps = 2 + round((1 - MOMENTUM) * strength)
         # With more trials than that, two thin products cost less than one square one.
         few_trials = n_train < 2 * inputs.shape[1]
         self._products = self.inputs @ self.inputs[:n_train].T if few_trials else None
