@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from twodot.formats.dataset import Outcome
+from twodot.geometry import DOT_COLUMNS
 
 NO_RESPONSE = "no_response"  # a table shows no valid answer, and doesn't say why
 OUTCOMES = (*map(str, Outcome), NO_RESPONSE)
 COPY = "copy"  # the status of a participant whose responses are those of another id
 STATUSES = {status: status for status in ("included", "pilot", "excluded", COPY)}
-DOTS = ("center_x", "center_y", "probe_x", "probe_y")
 MEASURES = ("dropped_frames", "drift_error_deg", "validation_error_deg")
 DEMOGRAPHICS = ("age", "sex", "handedness")  # summed up in the report, and written to no table
 
@@ -23,7 +23,7 @@ DEFAULTS: dict[str, str | float] = {
     "same_hand": "",
     "status": "included",
     "onset_uncertain": 0,
-    **dict.fromkeys((*MEASURES, *DOTS), np.nan),
+    **dict.fromkeys((*MEASURES, *DOT_COLUMNS), np.nan),
     "errors_logged": 1,  # 0 if the input holds only correct responses
     "origin": "real",
     "synthetic_images": 0,
@@ -36,7 +36,7 @@ def complete(known: pd.DataFrame) -> pd.DataFrame:
     full = known.assign(**{name: value for name, value in DEFAULTS.items() if name not in known})
     if "trial" not in full:
         full["trial"] = full["image"] + "-" + full["relation"] + "-" + full["distance"]
-    numbers = dict.fromkeys(("rt_ms", "block", "order", *MEASURES, *DOTS), float)
+    numbers = dict.fromkeys(("rt_ms", "block", "order", *MEASURES, *DOT_COLUMNS), float)
     return full[["participant", "trial", *REQUIRED[1:], *DEFAULTS]].astype(numbers)
 
 

@@ -1,7 +1,8 @@
 """Modeling: from a trial set, and any RTs, to each model's measures and predictions."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from twodot.lazy import load_on_use
 
 if TYPE_CHECKING:
     from .backbones import Backbone, load_backbone
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["Backbone", "finetune", "load_backbone", "model", "predict", "rt_map", "select"]
 
 # Loaded on first use, since torch takes seconds to import.
-_MODULES = {
+_HOMES = {
     "Backbone": ".backbones",
     "finetune": ".finetuning.training",
     "load_backbone": ".backbones",
@@ -23,9 +24,4 @@ _MODULES = {
     "rt_map": ".difficulty.maps",
     "select": ".difficulty.selection",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name], __name__), name)
+__getattr__ = load_on_use(__name__, _HOMES)

@@ -11,10 +11,10 @@ from twodot.console import warn
 from twodot.errors import TwodotError, name_some
 from twodot.formats.behavior import TRIAL_MEANS, Behavior, read_behavior
 from twodot.formats.trialset import TrialSet
+from twodot.geometry import DOT_COLUMNS
 from twodot.settings.modeling import ModelingSettings
 from twodot.tables import read_table
 
-DOT_COLUMNS = ["center_x", "center_y", "probe_x", "probe_y"]
 MAX_IMAGE_PX = 2560 * 1600  # a whole large screen; attention's cost grows with the square of this
 
 

@@ -15,6 +15,7 @@ from twodot.formats import predictions
 from twodot.formats.behavior import RESPONSES
 from twodot.formats.manifest import MANIFEST, Manifest, check_output, output_folder
 from twodot.formats.trialset import TrialSet
+from twodot.geometry import DOT_COLUMNS
 from twodot.settings.difficulty import DifficultySettings
 from twodot.settings.finetune import ClusterSettings
 from twodot.settings.modeling import ModelingSettings, Preset
@@ -25,7 +26,7 @@ from .backbones.loading import folder_name, safe_name
 from .baselines import COLOR, GROWTH_CONE, color_backbone
 from .evaluation import NO_MASKS, Evaluation, evaluate_backbone, evaluate_growth_cone
 from .finetuning.runs import is_run, read_run
-from .inputs import DOT_COLUMNS, Inputs, gather
+from .inputs import Inputs, gather
 from .reporting.page import REPORT, write_report
 
 Model = str | Path | Backbone

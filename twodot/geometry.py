@@ -7,6 +7,7 @@ from PIL import Image
 IMAGE_PX_PER_DEG = 34.0
 DOT_RADIUS_PX = 8
 DOT_CORE_RADIUS_PX = 5
+DOT_COLUMNS = ["center_x", "center_y", "probe_x", "probe_y"]  # in every table of trials
 
 Point = tuple[int, int]
 

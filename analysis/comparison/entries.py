@@ -18,10 +18,10 @@ from twodot.formats import predictions as layout
 from twodot.formats.behavior import TRIAL_COLUMNS, TRIAL_MEANS, Behavior
 from twodot.formats.manifest import MANIFEST, Manifest, read_manifest
 from twodot.formats.predictions import DOTS, Metrics
+from twodot.geometry import DOT_COLUMNS
 from twodot.tables import Table, read_table
 
 PREDICTION = "prediction"
-DOT_COLUMNS = ["center_x", "center_y", "probe_x", "probe_y"]
 BASELINE = "condition-only"
 LEAK_BASELINE = "condition + other trials"
 

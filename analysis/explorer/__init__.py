@@ -9,14 +9,15 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from twodot.files import plain, read_json, write_text
+from twodot.geometry import DOT_COLUMNS
 
 from ..cleaning import RULES, in_study
-from ..responses import DOTS, is_answered
+from ..responses import is_answered
 
 DATA = "explorer.json"
 _COLUMNS = (
     *("trial", "image", "relation", "distance", "n", "mean_rt_ms", "centered_rt_ms", "accuracy"),
-    *(*DOTS, "width_px", "height_px", "center_category", "probe_category"),
+    *(*DOT_COLUMNS, "width_px", "height_px", "center_category", "probe_category"),
 )
 
 

@@ -8,10 +8,9 @@ import pandas as pd
 from twodot.errors import TwodotError, name_some
 from twodot.formats.behavior import TRIAL_COLUMNS
 from twodot.formats.trialset import NUMERIC_COVARIATES, TEXT_COVARIATES, TrialSet
+from twodot.geometry import DOT_COLUMNS
 
-from ..responses import DOTS
-
-_KNOWN = (*DOTS, "width_px", "height_px", *NUMERIC_COVARIATES, *TEXT_COVARIATES)
+_KNOWN = (*DOT_COLUMNS, "width_px", "height_px", *NUMERIC_COVARIATES, *TEXT_COVARIATES)
 
 
 def with_image_ids(responses: pd.DataFrame, trials: TrialSet) -> pd.DataFrame:
@@ -37,7 +36,7 @@ def describe_trials(
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row for each main trial that someone was given, indexed by its id."""
     main = responses[responses["phase"] == "main"]
-    design = main.groupby("trial")[[*TRIAL_COLUMNS[1:], *DOTS]].first()
+    design = main.groupby("trial")[[*TRIAL_COLUMNS[1:], *DOT_COLUMNS]].first()
     notes = []
     if trials is not None:
         notes = _check_set(design, trials)
@@ -59,7 +58,7 @@ def _check_set(design: pd.DataFrame, trials: TrialSet) -> list[str]:
         raise TwodotError(
             f"{trials.source} holds none of the responses' trials ({name_some(absent, 3)}). {cure}"
         )
-    shifts = design[list(DOTS)] - known[list(DOTS)].reindex(design.index)
+    shifts = design[DOT_COLUMNS] - known[DOT_COLUMNS].reindex(design.index)
     if (moved := (shifts.abs() > 0).any(axis=1)).any():
         raise TwodotError(
             f"{trials.source} has the dots of {name_some(design.index[moved], 3)} elsewhere than "

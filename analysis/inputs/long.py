@@ -10,10 +10,11 @@ import pandas as pd
 from twodot.conditions import DISTANCE_SPELLINGS, RELATION_SPELLINGS
 from twodot.errors import TwodotError
 from twodot.formats.manifest import Origin
+from twodot.geometry import DOT_COLUMNS
 from twodot.settings.analysis import AnalysisSettings
 from twodot.tables import Table
 
-from ..responses import DOTS, MEASURES, STATUSES, complete
+from ..responses import MEASURES, STATUSES, complete
 from .columns import find_columns, find_rt, lacks
 from .outcomes import decode, flag, read_outcomes
 from .source import Source
@@ -121,7 +122,7 @@ def _phases(table: Table, columns: dict[str, str], settings: AnalysisSettings) -
 
 def _details(table: Table, columns: Mapping[str, str]) -> dict[str, pd.Series]:
     """The optional columns."""
-    details = {name: table.numbers(name) for name in (*DOTS, *MEASURES) if name in table}
+    details = {name: table.numbers(name) for name in (*DOT_COLUMNS, *MEASURES) if name in table}
     if "order" in columns:
         details["order"] = table.numbers(columns["order"])
     if "block" in columns:  # blocks may have names instead

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from twodot.errors import TwodotError, name_some
+from twodot.geometry import DOT_COLUMNS
 from twodot.settings.analysis import AnalysisSettings
 
-from ..responses import COPY, DOTS, is_answered
+from ..responses import COPY, is_answered
 from .source import Source
 
 _SAME_ROW = ["participant", "trial", "phase", "outcome", "rt_ms"]
@@ -43,7 +44,7 @@ def _refuse_mixed_origins(rows: pd.DataFrame) -> None:
 
 
 def _refuse_moved_dots(rows: pd.DataFrame) -> None:
-    placed = rows.dropna(subset=list(DOTS)).drop_duplicates(["trial", *DOTS])
+    placed = rows.dropna(subset=DOT_COLUMNS).drop_duplicates(["trial", *DOT_COLUMNS])
     if (moved := placed["trial"].duplicated()).any():
         trial = placed.at[moved.idxmax(), "trial"]
         where = placed.loc[placed["trial"] == trial, "source"].unique()

@@ -8,10 +8,11 @@ import pandas as pd
 from twodot.errors import TwodotError, name_some
 from twodot.formats import published
 from twodot.formats.dataset import Outcome
+from twodot.geometry import DOT_COLUMNS
 from twodot.settings.analysis import AnalysisSettings
 from twodot.tables import Table
 
-from ..responses import DOTS, complete
+from ..responses import complete
 from .source import Source
 from .units import read_rt_ms
 
@@ -36,7 +37,7 @@ def read_wide(table: Table, settings: AnalysisSettings) -> Source:
             f"{table.path} lists trials, but no participant's RTs. "
             "Use test_data_grouping_with_all_beh.xls."
         )
-    design = trials[["trial", "image", "relation", "distance", *DOTS]]
+    design = trials[["trial", "image", "relation", "distance", *DOT_COLUMNS]]
     one_person = pd.Series(0, index=trials.index)
     rt_ms = np.array([read_rt_ms(table, key, one_person, settings.rt_unit)[0] for key in people])
     person, trial = np.nonzero(~np.isnan(rt_ms))

@@ -11,6 +11,7 @@ from twodot.errors import TwodotError
 from twodot.formats import predictions
 from twodot.formats.manifest import MANIFEST, Manifest, read_manifest
 from twodot.formats.trialset import TrialSet
+from twodot.geometry import DOT_COLUMNS
 from twodot.report import labels
 from twodot.settings.modeling import ModelingSettings
 from twodot.tables import write_table
@@ -18,7 +19,7 @@ from twodot.tables import write_table
 from ..backbones import Backbone, choose_device, choose_dtype, load_backbone
 from ..baselines import COLOR, color_backbone
 from ..extraction import extract
-from ..inputs import DOT_COLUMNS, usable
+from ..inputs import usable
 from .measure import RtMeasure
 from .stored import ALL, DESCRIPTION, Stored, backbone_sha256, read_stored
 

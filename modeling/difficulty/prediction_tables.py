@@ -10,10 +10,10 @@ from twodot.files import read_json
 from twodot.formats import predictions
 from twodot.formats.manifest import read_manifest
 from twodot.formats.trialset import TrialSet
+from twodot.geometry import DOT_COLUMNS
 from twodot.tables import Table, column_key, read_table
 
 PREDICTION = "prediction"
-DOT_COLUMNS = ["center_x", "center_y", "probe_x", "probe_y"]
 
 
 @dataclass(frozen=True)
