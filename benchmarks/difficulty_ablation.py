@@ -37,6 +37,7 @@ def main(
     train_images: int = 100,
     backbone: str = "dinov2",
     repeats: int = 3,
+    shuffles: int = 12,
 ):
     settings = ModelingSettings.model_validate({"grouping": {"max_images": train_images}})
     training = open_trial_set(train) if train else None
@@ -66,7 +67,7 @@ def main(
     for name, cues in [*((cue, [cue]) for cue in CUES), ("the six measures", MEASURES)]:
         run(f"without {name}", cues=[cue for cue in CUES if cue not in cues])
         run(f"only {name}", cues=cues)
-    for seed in range(repeats):
+    for seed in range(shuffles):
         run(f"shuffled RTs {seed}", responses=shuffled(responses, seed))
     for count in (35, 70):
         rows[f"fitted to {count} images"] = fitted_to_few(arrays, trials, responses, count)
