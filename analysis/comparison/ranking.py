@@ -123,6 +123,7 @@ def _admit(
     `answered` gives each trial's condition.
     """
     entries, not_scored, warnings = [], {}, []
+    lacking: dict[str, list[str]] = {}  # a gap that several models share is told once
     for model in models:
         warnings += [f"{model.name}: {note}" for note in model.notes]
         if not model.predictors:
@@ -138,7 +139,8 @@ def _admit(
                 gaps.setdefault(gap, []).append(name)
         for gap, names in gaps.items():
             whole = len(names) == len(model.predictors) > 1
-            warnings.append(f"{model.name if whole else name_some(names)}: {gap}")
+            lacking.setdefault(gap, []).extend([model.name] if whole else names)
+    warnings += [f"{name_some(names, 20)}: {gap}" for gap, names in lacking.items()]
     return entries, not_scored, warnings
 
 
@@ -146,8 +148,8 @@ def _gaps(predicted: pd.Index, answered: pd.Series) -> Iterator[str]:
     in_scope = answered.isin(answered[predicted])
     if not in_scope.all():
         yield (
-            f"all {' and '.join(answered[~in_scope].unique())} trials are missing, so it is "
-            "ranked only on the other conditions."
+            f"all {' and '.join(answered[~in_scope].unique())} trials are missing, so the "
+            "rank is only on the other conditions."
         )
     if len(missing := answered.index[in_scope].difference(predicted)):
         yield (
