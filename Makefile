@@ -5,8 +5,9 @@ BIN := .venv/bin
 demo: setup-demo
 	$(BIN)/twodot demo
 
+# Two workers of one thread each: threads that wait for a busy core spin.
 test: setup-test lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 setup-demo setup-test:
 	@sh scripts/setup.sh $(@:setup-%=%)
