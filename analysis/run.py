@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from twodot.console import stderr
 from twodot.files import plain, write_json
@@ -66,7 +67,11 @@ def analyze(
         settings={"preset": preset, **settings.model_dump()},
         inputs=read.hashes | ({"trial set": trials.fingerprint} if trials else {}),
     )
-    with ThreadPoolExecutor(1) as pool, output_folder(out, manifest, replace=True) as stage:
+    with (
+        threadpool_limits(1),  # BLAS threads would spin on the core that the fit needs
+        ThreadPoolExecutor(1) as pool,
+        output_folder(out, manifest, replace=True) as stage,
+    ):
         # The fit is the longest step, and leaves Python free for the rest.
         model = pool.submit(mixed_model, kept_of(cleaned))
         findings = find(replace(read, notes=read.notes + notes), cleaned, settings)
