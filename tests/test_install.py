@@ -82,7 +82,7 @@ def test_a_git_url_with_only_the_analysis_extra_analyses(source, tmp_path, share
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Source"]):
         call(*git, *arguments, cwd=source)
     programs = new_environment(tmp_path / "environment")
-    install(programs, "--no-compile", f"twodot[analysis] @ git+{source.as_uri()}")
+    install(programs, "--no-compile", f"twodot[analysis] @ git+file://localhost{source}")
     shutil.rmtree(source / "twodot")
 
     table = shared_data / "published" / "test_data_grouping_with_all_beh.xls"
