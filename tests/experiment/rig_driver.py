@@ -30,7 +30,7 @@ open_window, pages = stations.open_window, []
 
 def opened(*arguments):
     host.clock = window = open_window(*arguments)
-    window.paced = True
+    window.paced = amiss != "sync"  # sleeping out each frame passes for a refresh
     return window
 
 
