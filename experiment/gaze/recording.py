@@ -17,6 +17,10 @@ from twodot.errors import TwodotError
 
 EYE_COLUMNS = {"left": slice(1, 4), "right": slice(4, 7)}  # x, y and pupil size
 _NO_EYE = (math.nan,) * 3
+_CONVERT_AGAIN = (
+    "Convert the EDF file again with edf2asc's defaults, or move this file away to have the EDF "
+    "read."
+)
 _EDF_MISSING = 1e8
 _EDF_MESSAGE, _EDF_BUTTON, _EDF_RECORDING, _EDF_SAMPLE = 24, 25, 30, 200
 
@@ -80,9 +84,12 @@ def _read_asc(path: Path) -> Recording:
                     eyes = _take_asc_event(recording, words, eyes)
             except (ValueError, IndexError) as error:
                 raise TwodotError(
-                    f"{path}, line {number}, can't be read ({error}). Convert the EDF file again "
-                    "with edf2asc's defaults, or move this file away to have the EDF read."
+                    f"{path}, line {number}, can't be read ({error}). {_CONVERT_AGAIN}"
                 ) from error
+    if not recording.messages:
+        raise TwodotError(f"{path} holds no EyeLink messages. {_CONVERT_AGAIN}")
+    if not recording.values and any(text == "fixation_onset" for _, text in recording.messages):
+        raise TwodotError(f"{path} holds trials but no samples. {_CONVERT_AGAIN}")
     return recording
 
 

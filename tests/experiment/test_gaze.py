@@ -119,14 +119,25 @@ def test_real_asc_files(shared_data):
     assert np.isnan(both.samples[:, 1]).any()
 
 
-def test_damaged_files_are_named(shared_data, tmp_path):
+def test_a_damaged_edf_file_is_named(shared_data, tmp_path):
     edf = (shared_data / "eyelink/edf/eyelinkReader_example.edf").read_bytes()
     (tmp_path / "cut.edf").write_bytes(edf[: len(edf) // 2])
     with pytest.raises(TwodotError, match=r"cut\.edf can't be read"):
         read_recording(tmp_path / "cut.edf")
-    (tmp_path / "cut.asc").write_bytes(b"SAMPLES GAZE LEFT RATE 500\n10 1 2 3\n12 1")
-    with pytest.raises(TwodotError, match=r"cut\.asc, line 3"):
-        read_recording(tmp_path / "cut.asc")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"SAMPLES GAZE LEFT RATE 500\n10 1 2 3\n12 1", "line 3"),
+        (b"", "no EyeLink messages"),
+        (b"MSG 5 TRIALID 1\nMSG 9 2 fixation_onset\n", "trials but no samples"),
+    ],
+)
+def test_a_faulty_export_is_named(content, cause, tmp_path):
+    (tmp_path / "one.asc").write_bytes(content)
+    with pytest.raises(TwodotError, match=rf"one\.asc.*{cause}.*Convert the EDF file again"):
+        read_recording(tmp_path / "one.asc")
 
 
 def test_fetch_brings_what_a_crash_left_on_the_host(lab, trials, cli, tmp_path, monkeypatch):
