@@ -4,16 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from twodot.console import warn
 from twodot.errors import TwodotError, name_some
-from twodot.formats.behavior import TRIAL_MEANS, Behavior, read_behavior
+from twodot.formats.behavior import Behavior, read_behavior
 from twodot.formats.trialset import TrialSet
-from twodot.geometry import DOT_COLUMNS
 from twodot.settings.modeling import ModelingSettings
-from twodot.tables import read_table
 
 MAX_IMAGE_PX = 2560 * 1600  # a whole large screen; attention's cost grows with the square of this
 
@@ -93,7 +90,7 @@ def _trial_means_ms(behavior: Behavior, test: TrialSet) -> NDArray[np.float64]:
             f"{behavior.folder} has no RT for any trial of {test.source}, such as "
             f"{means_ms.index[0]}. Give the trial set that its participants saw."
         )
-    _require_same_dots(behavior, test)
+    behavior.require_same_dots(test.trials.set_index("trial"), test.source)
     if (lacking := means_ms.isna()).any():
         warn(
             f"{lacking.sum()} of {len(lacking)} trials have no RT in {behavior.folder}, so the "
@@ -101,19 +98,3 @@ def _trial_means_ms(behavior: Behavior, test: TrialSet) -> NDArray[np.float64]:
         )
     rt_ms: NDArray[np.float64] = means_ms.to_numpy(float)
     return rt_ms
-
-
-def _require_same_dots(behavior: Behavior, test: TrialSet) -> None:
-    """Two sets placed on the same images share their trials' ids, but not their dots."""
-    path = behavior.folder / TRIAL_MEANS
-    table = read_table(path, ["trial", *DOT_COLUMNS]) if path.is_file() else None
-    if table is None or not all(column in table for column in DOT_COLUMNS):
-        return
-    seen = pd.DataFrame({column: table.numbers(column) for column in DOT_COLUMNS})
-    shifts = test.trials.set_index("trial")[DOT_COLUMNS] - seen.set_index(table.text("trial"))
-    if (moved := shifts.abs().gt(0).any(axis=1)).any():
-        raise TwodotError(
-            f"{test.source}: the dots of {moved.sum()} trials are not where the participants in "
-            f"{behavior.folder} saw them: {name_some(moved.index[moved])}. "
-            "Give the trial set that they saw."
-        )

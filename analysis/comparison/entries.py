@@ -15,7 +15,8 @@ from twodot.conditions import DISTANCE_SPELLINGS, RELATION_SPELLINGS
 from twodot.errors import TwodotError, name_some
 from twodot.files import read_json
 from twodot.formats import predictions as layout
-from twodot.formats.behavior import TRIAL_COLUMNS, TRIAL_MEANS, Behavior
+from twodot.formats.behavior import Behavior
+from twodot.formats.dots import read_dots
 from twodot.formats.manifest import MANIFEST, Manifest, read_manifest
 from twodot.formats.predictions import DOTS, Metrics
 from twodot.geometry import DOT_COLUMNS
@@ -150,22 +151,8 @@ def _check_origin(path: Path, origins: set[str], behavior: Behavior) -> None:
 
 
 def _check_same_dots(table: Table, behavior: Behavior) -> None:
-    """Two sets placed on the same images share their trials' ids, but not their dots."""
-    columns, path = [c for c in DOT_COLUMNS if c in table], behavior.folder / TRIAL_MEANS
-    if not columns or not path.is_file():
-        return
-    seen = read_table(path, [*TRIAL_COLUMNS, *DOT_COLUMNS])
-    ids = _as_spelt_in(pd.Index(seen.text("trial")), table.text("trial"))
-    for column in filter(seen.__contains__, columns):
-        shifts = table.numbers(column) - ids.map(seen.numbers(column).set_axis(seen.text("trial")))
-        if (moved := shifts.abs() > 0).any():
-            table.fail(
-                moved.idxmax(),
-                column,
-                f"the dots of {moved.sum()} trials are not where the participants in "
-                f"{behavior.folder} saw them: {name_some(ids[moved])}. "
-                "Run the model on the trial set that they saw.",
-            )
+    ids = _as_spelt_in(pd.Index(behavior.kept["trial"].unique()), table.text("trial"))
+    behavior.require_same_dots(read_dots(table, ids), table.path)
 
 
 def _join(

@@ -7,6 +7,7 @@ import pandas as pd
 
 from twodot.errors import TwodotError, name_some
 from twodot.formats.behavior import TRIAL_COLUMNS
+from twodot.formats.dots import moved_trials
 from twodot.formats.trialset import NUMERIC_COVARIATES, TEXT_COVARIATES, TrialSet
 from twodot.geometry import DOT_COLUMNS
 
@@ -58,10 +59,9 @@ def _check_set(design: pd.DataFrame, trials: TrialSet) -> list[str]:
         raise TwodotError(
             f"{trials.source} holds none of the responses' trials ({name_some(absent, 3)}). {cure}"
         )
-    shifts = design[DOT_COLUMNS] - known[DOT_COLUMNS].reindex(design.index)
-    if (moved := (shifts.abs() > 0).any(axis=1)).any():
+    if moved := moved_trials(design, known):
         raise TwodotError(
-            f"{trials.source} has the dots of {name_some(design.index[moved], 3)} elsewhere than "
+            f"{trials.source} has the dots of {name_some(moved, 3)} elsewhere than "
             f"the responses have them. {cure}"
         )
     if len(absent):

@@ -8,6 +8,7 @@ import pandas as pd
 from twodot.errors import TwodotError, name_some
 from twodot.files import read_json
 from twodot.formats import predictions
+from twodot.formats.dots import moved_trials
 from twodot.formats.manifest import read_manifest
 from twodot.formats.trialset import TrialSet
 from twodot.geometry import DOT_COLUMNS
@@ -75,13 +76,12 @@ def _by_trial(table: Table, column: str, trials: TrialSet) -> pd.Series:
 
 
 def _require_same_dots(table: Table, trials: TrialSet) -> None:
-    """Two sets placed on the same images share their trials' ids, but not their dots."""
     main = trials.phase("main")
-    for column in DOT_COLUMNS:
-        if column not in table:
-            continue
-        if (moved := (_by_trial(table, column, trials) - main[column]).abs() > 0).any():
-            raise TwodotError(
-                f"{table.path} is for other dots than {trials.source} has in "
-                f"{name_some(main['trial'][moved], 3)}. Run `twodot predict` on this set."
-            )
+    dots = main[["trial"]].assign(
+        **{column: _by_trial(table, column, trials) for column in DOT_COLUMNS if column in table}
+    )
+    if moved := moved_trials(dots.set_index("trial"), main.set_index("trial")):
+        raise TwodotError(
+            f"{table.path} is for other dots than {trials.source} has in "
+            f"{name_some(moved, 3)}. Run `twodot predict` on this set."
+        )

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..errors import TwodotError, name_some
+from ..geometry import DOT_COLUMNS
 from ..tables import read_table
+from .dots import moved_trials, read_dots
 from .manifest import Manifest, read_manifest
 
 KIND = "behavior"
@@ -27,6 +30,18 @@ class Behavior:
     def trial_means_ms(self) -> pd.Series:
         """Mean RT by trial id."""
         return self.kept.groupby("trial")["rt_ms"].mean()
+
+    def require_same_dots(self, dots: pd.DataFrame, source: Path) -> None:
+        """Refuse `dots`, indexed by trial, that the participants didn't see."""
+        if not (path := self.folder / TRIAL_MEANS).is_file():
+            return
+        seen = read_table(path, [*TRIAL_COLUMNS, *DOT_COLUMNS])
+        if moved := moved_trials(dots, read_dots(seen, seen.text("trial"))):
+            raise TwodotError(
+                f"{source}: the dots of {len(moved)} trials are not where the participants in "
+                f"{self.folder} saw them: {name_some(moved)}. "
+                "Run the model on the trial set that they saw."
+            )
 
 
 def read_behavior(folder: Path) -> Behavior:

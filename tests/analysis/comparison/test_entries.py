@@ -109,7 +109,7 @@ def test_a_table_from_predict_gets_a_folders_checks(people, tmp_path):
     assert read(random_weights="TRUE").kind("prediction") == Kind.RANDOM_WEIGHTS
     with pytest.raises(TwodotError, match="fitted to dummy responses"):
         read(origin="dummy")
-    with pytest.raises(TwodotError, match=r"row 2, column 'center_y'.*dots of 16 trials"):
+    with pytest.raises(TwodotError, match=r"dots of 16 trials.*0-same-close"):
         read(center_y=7)
 
 
