@@ -2,15 +2,15 @@
 
 The Host's gamepad is the stand-in's. Keys are real X events, and the USB gamepad is SDL's virtual
 one, both read while a real window draws; so this needs Linux with Xvfb.
-Run from the repository's root:
-xvfb-run -a -s "-screen 0 1024x768x24" python -m benchmarks.experiment_timing
+Run from the repository's root; `chrt` keeps the X server from waiting for the software renderer:
+chrt -r 2 xvfb-run -a -s "-screen 0 1024x768x24" chrt -o 0 python -m benchmarks.experiment_timing
 """
 
 import io
 import json
+import subprocess
 import sys
 import tempfile
-import threading
 import time
 from contextlib import closing, redirect_stderr, redirect_stdout
 from itertools import groupby
@@ -87,27 +87,13 @@ def read_while_drawing(window, buttons):
 
 
 def keyboard(window):
-    from Xlib import X, display
-    from Xlib.ext import xtest
-
     from twodot.experiment.devices.keyboard import Keyboard
 
-    keys, server, injected = Keyboard(), display.Display(), []
-
-    def type_keys():
-        for pause_s in random.uniform(0.02, 0.04, PRESSES):
-            for kind in (X.KeyRelease, X.KeyPress):
-                time.sleep(pause_s)
-                xtest.fake_input(server, kind, server.keysym_to_keycode(ord("f")))
-                sent_at = time.perf_counter()
-                server.flush()
-            injected.append(sent_at)
-
-    typist = threading.Thread(target=type_keys)
-    typist.start()
-    logged = read_while_drawing(window, keys)
-    typist.join()
-    report("keyboard", logged - injected)
+    keys, pauses = Keyboard(), random.uniform(0.02, 0.04, PRESSES)
+    command = [sys.executable, "-m", "benchmarks.experiment_typist", *map(str, pauses)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as typist:
+        logged = read_while_drawing(window, keys)
+        report("keyboard", logged - np.loadtxt(typist.stdout))
 
 
 def usb_pad(window):

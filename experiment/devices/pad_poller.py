@@ -12,6 +12,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from itertools import count
 from typing import Any
 
@@ -77,10 +78,21 @@ class Pads:
         return states
 
 
+def _raise_priority() -> None:
+    """Or a poll waits whenever other work fills the cores."""
+    with redirect_stdout(sys.stderr):  # PsychoPy prints, and our output is the parent's to parse
+        from psychopy import logging
+        from psychopy.platform_specific import rush
+
+        rush(True)
+        logging.flush()  # if Linux refuses, PsychoPy says how to allow it
+
+
 def poll(pads: Pads, each_poll: Callable[[], None] = lambda: None) -> None:
     """Print each change with the times, on the system's counter, between which it happened."""
     parent = threading.Thread(target=sys.stdin.read, daemon=True)
     parent.start()
+    _raise_priority()
     earliest, ready = time.perf_counter(), False
     while parent.is_alive():
         each_poll()

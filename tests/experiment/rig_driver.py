@@ -21,7 +21,7 @@ from twodot.experiment.layout import Layout
 from twodot.experiment.station import Picture
 
 folder, amiss = Path(sys.argv[1]), sys.argv[2]
-seen, aim = {"calibration_targets": [], "scenes": []}, []
+seen, aim = {"calibration_targets": [], "scenes": [], "patch": []}, []
 host = standin.Host(None, folder / "host", lambda time: aim[-1])
 host.reachable = amiss != "link"
 stations.import_pylink = lambda: standin.Pylink(host)
@@ -45,10 +45,20 @@ def flip(window):
             seen["calibration_targets"].append([columns.mean(), rows.mean()])
 
 
+def note_patch(window, picture):
+    """For each run of one picture: its name, its frames, and the black pixels at the top left."""
+    if not seen["patch"] or seen["patch"][-1][0] != picture.name:
+        window.draw(picture)
+        black = (read_frame(window.window)[:70, :70] == 0).all(axis=2)
+        seen["patch"].append([picture.name, 0, int(black.sum())])
+    seen["patch"][-1][1] += 1
+
+
 def show(window, picture):
     if sys.argv[3] == "check":  # a gamepad that reports every 8 ms
         if host.recording:
             host.press(6, (window.now() // 0.008 + 1) * 0.008, hold_s=0.008)
+        note_patch(window, picture)
     elif picture is Picture.SCENE_WITH_DOTS and len(seen["scenes"]) < len(aim):
         window.draw(picture)
         frame = read_frame(window.window)

@@ -1,6 +1,8 @@
 """The USB gamepad through real SDL, and the tone."""
 
 import json
+import os
+import subprocess
 import sys
 import time
 from contextlib import closing
@@ -94,6 +96,21 @@ def test_the_real_poller_starts_and_is_restarted_if_it_dies():
         with pytest.raises(DeviceLost, match="restarted"):
             pad.presses()
         assert pad._reader.is_alive()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's scheduler tools")
+@pytest.mark.parametrize("refused", [False, True])
+def test_the_poller_takes_priority_or_says_how_to_allow_it(refused, capfd):
+    prefix = ["prlimit", "--rtprio=0"] * refused
+    if refused and os.geteuid() == 0:
+        prefix += ["setpriv", "--bounding-set=-sys_nice", "--inh-caps=-sys_nice"]
+    allowed = subprocess.run([*prefix, "chrt", "-r", "1", "true"], check=False).returncode == 0
+    if allowed == refused:
+        pytest.skip("this machine can't give or withhold real-time priority")
+    with closing(UsbPad(SystemClock(), prefix + poller_command(0.5))) as pad:
+        assert pad._changes[-1][0] == "ready"
+        assert (os.sched_getscheduler(pad._process.pid) == os.SCHED_RR) == allowed
+    assert ("rtprio" in capfd.readouterr().err) == refused
 
 
 def test_a_trigger_whose_rest_looks_like_a_press_is_learnt_rightly():

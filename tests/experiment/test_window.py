@@ -164,8 +164,8 @@ def test_a_real_run_is_refused_and_uses_up_no_id(amiss, rig, message, real_run, 
 
 
 def test_the_check_fails_a_virtual_screen_and_tries_all_else(python, tmp_path, page):
-    (tmp_path / "rig.toml").write_text(RIG, encoding="utf-8")
-    result = python("tests.experiment.rig_driver", tmp_path, "sync", "check")
+    (tmp_path / "rig.toml").write_text(RIG.replace("photodiode_px = 40", ""), encoding="utf-8")
+    result = python("tests.experiment.rig_driver", tmp_path, "sync", "check", "--photodiode")
     assert (result.returncode, "Traceback" in result.stderr) == (1, False), result.stderr
     page.goto((tmp_path / "rig-check/report.html").as_uri())
     assert page.locator("h1").inner_text() == "Rig check: FAIL"
@@ -173,5 +173,7 @@ def test_the_check_fails_a_virtual_screen_and_tries_all_else(python, tmp_path, p
     assert "FAIL	The display isn't synchronised" in rows["Refresh"]
     assert "FAIL	50.0, so images are scaled by 1.472" in rows["Pixels a degree"]
     assert "pass	The device reports every 8 ms" in rows["Responses"]
-    for name in ("Resolution", "Size", "Tracker settings", "EDF transfer"):
+    for name in ("Resolution", "Size", "Tracker settings", "EDF transfer", "Photodiode"):
         assert "	pass	" in rows[name]
+    flashes = json.loads((tmp_path / "seen.json").read_bytes())["patch"][-40:]
+    assert flashes == [["SCENE", 25, 60 * 60], ["BLANK", 25, 0]] * 20

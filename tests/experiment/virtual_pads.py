@@ -28,17 +28,22 @@ def main(log, steps):
         "axis": lambda pad, *rest: sdl2.SDL_JoystickSetVirtualAxis(devices[pad], *rest),
     }
 
+    def await_polls():
+        while polls.acquire(blocking=False):
+            pass
+        for _ in range(3):
+            polls.acquire()
+
     def play():
         spans = []
+        await_polls()
         for pause_s, action, *arguments in steps:
-            while polls.acquire(blocking=False):
-                pass
-            for _ in range(3):  # so that the step before has been seen, however busy the machine
-                polls.acquire()
             time.sleep(pause_s)
             before = time.perf_counter()
             actions[action](*arguments)
             spans.append((before, time.perf_counter()))
+            # Let the step be seen first: writing holds Python's lock, which a real pad never does.
+            await_polls()
             log.with_suffix(".new").write_text(json.dumps(spans), encoding="utf-8")
             log.with_suffix(".new").replace(log)
 
