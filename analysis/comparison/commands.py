@@ -5,11 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 from pydantic import ValidationError
-from rich import box
-from rich.table import Column, Table
 
 from twodot.conditions import CONDITIONS
-from twodot.console import say, stdout, warn
+from twodot.console import say, warn
 from twodot.errors import TwodotError
 from twodot.formats.manifest import read_manifest
 from twodot.report import labels
@@ -59,24 +57,19 @@ def _print_scores(comparison: Comparison) -> None:
         f"{len(comparison.benchmark.trials)} trials{only}: ceiling "
         f"{wording.number(ceiling.split_half)}, true bound {wording.number(ceiling.bound)}"
     )
-    table = Table(
-        "#",
-        Column("Predictor", overflow="fold"),
-        Column("Raw", no_wrap=True),
-        "Normalised",
-        "Against baseline",
-        box=box.SIMPLE_HEAD,
-        padding=(0, 1, 0, 0),
-    )
-    for score in comparison.scores:
-        table.add_row(
+    rows = [("#", "Raw", "Normalised", "Against baseline", "Predictor")] + [
+        (
             str(score.rank or ""),
-            score.name,
             f"{wording.number(score.raw)} {wording.interval(score.raw_interval, 2)}",
             wording.number(score.normalized, 2),
             wording.KINDS[score.kind] or wording.verdict(score.versus_baseline),
+            score.name,
         )
-    stdout.print(table)
+        for score in comparison.scores
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:  # names come last and are never folded, so that they can be copied
+        say("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def power(
