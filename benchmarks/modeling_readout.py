@@ -1,12 +1,14 @@
 """The fast RT readout against the paper's recipe: raw score and CPU time.
 
     python -m benchmarks.modeling_readout SET BEHAVIOR [--model NAME] [--folds images trials]
+        [--deals N] [--seeds N]
 
 Both get the same tokens, folds and seeds. The paper's folds are cached as they finish, so the
 run can be resumed; its time then leaves those out.
 """
 
 import time
+from itertools import product
 
 import torch
 
@@ -21,12 +23,14 @@ from twodot.settings.modeling import ReadoutSettings
 def main() -> None:
     arguments = parser(__doc__, "dinov2")
     arguments.add_argument("--folds", nargs="+", default=["images", "trials"])
+    arguments.add_argument("--deals", type=int, default=1, help="of the folds")
+    arguments.add_argument("--seeds", type=int, default=10, help="networks a fold")
     options = arguments.parse_args()
     torch.set_num_threads(1)
     trials, backbone = trial_set(options), on_cpu(options.model)
     tokens = extract(backbone, trials, {"tokens": DotTokens()})["tokens"]["tokens"]
     rt_ms = read_behavior(options.behavior).trial_means_ms()[trials.trials["trial"]].to_numpy()
-    for unit in options.folds:
+    for unit, deal in product(options.folds, range(options.deals)):
         groups = trials.trials[unit.removesuffix("s")]
         for recipe, dtype in (("fast", backbone.dtype), ("paper", torch.float32)):
             started = time.process_time()
@@ -34,13 +38,14 @@ def main() -> None:
                 tokens,
                 rt_ms,
                 groups,
-                ReadoutSettings(recipe=recipe),
+                ReadoutSettings(recipe=recipe, n_seeds=options.seeds),
+                seed=deal,
                 dtype=dtype,
                 use_cache=recipe == "paper",
             )
             cpu_s = time.process_time() - started
             score = raw_score(options.behavior, trials, predicted_ms)
-            print(f"folds over {unit}, {recipe}: raw {score:.3f}, {cpu_s:.0f} s", flush=True)
+            print(f"{unit}, deal {deal}, {recipe}: raw {score:.3f}, {cpu_s:.0f} s", flush=True)
 
 
 if __name__ == "__main__":
