@@ -71,9 +71,8 @@ def main() -> None:
             out=folder / "models",
             settings=ModelingSettings(readout={"n_seeds": 1}),
         )
-    print(
-        f"Peak resident memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"
-    )
+    peak_bytes = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"Peak resident memory: {peak_bytes / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -57,13 +57,16 @@ def fit(
 ) -> Fitted:
     """Fit to those of these trials that have responses. Any other trial's are never looked at."""
     timed = trials["trial"].isin(responses["trial"]).to_numpy()
-    arrays, trials = take(arrays, timed), trials[timed]
+    if not timed.all():
+        arrays, trials = take(arrays, timed), trials[timed]
     images, signs = trials["image"].to_numpy(), _signs(trials)
     _check_size(trials)
     readout = Regression(grouping_terms(arrays, _verdict(trained, arrays)), signs, images)
     # The RT regression must meet the doubt of new images, not the certainty of learnt ones.
     held_out = readout.held_out()
     intercept, slope = _log_odds_line(held_out, signs)
+    grouping = readout.model.rescaled(intercept, slope)
+    del readout  # it holds a trials × trials matrix, and so will the next regression
     terms = rt_terms(arrays, intercept + slope * held_out, signs, cues)
 
     targets = trial_targets(responses, trials["trial"])
@@ -71,9 +74,7 @@ def fit(
     rt = Regression(terms, slowness, images, counts).model
     line = np.column_stack([np.ones_like(slowness), slowness])
     base_ms, ms_per_unit = np.linalg.lstsq(line, mean_ms)[0].tolist()
-    return Fitted(
-        cues, trained, readout.model.rescaled(intercept, slope), rt.rescaled(base_ms, ms_per_unit)
-    )
+    return Fitted(cues, trained, grouping, rt.rescaled(base_ms, ms_per_unit))
 
 
 def cross_validate(
