@@ -16,7 +16,7 @@ import pandas as pd
 from twodot.analysis.comparison.bootstrap import bootstrap
 from twodot.analysis.comparison.scores import Benchmark, mean_within, raw_scores, within_conditions
 from twodot.formats.trialset import open_trial_set
-from twodot.modeling.backbones import choose_device, choose_dtype, load_backbone
+from twodot.modeling.backbones import choose_device, load_backbone
 from twodot.modeling.difficulty.fitting import cross_validate, fit, fit_training_set
 from twodot.modeling.difficulty.measure import RtMeasure, TrialMeasure, take
 from twodot.modeling.extraction import extract
@@ -43,7 +43,7 @@ def main(
     training = open_trial_set(train) if train else None
     inputs = gather(open_trial_set(trial_set), training, behavior, settings, skip_missing=True)
     device = choose_device()
-    network = load_backbone(backbone).to(device, choose_dtype("auto", device))
+    network = load_backbone(backbone).at_precision(device)
     trials = inputs.test.trials
     responses = inputs.behavior.kept[inputs.behavior.kept["trial"].isin(trials["trial"])]
     arrays = extract(network, inputs.test, {"all": RtMeasure()})["all"]

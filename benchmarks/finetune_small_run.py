@@ -17,6 +17,7 @@ from twodot.formats.predictions import MEASURES, METRICS
 from twodot.formats.trialset import open_trial_set
 from twodot.modeling.intervals import percentile_interval, resampled_means
 from twodot.settings.finetune import Alignment, FinetuneSettings
+from twodot.settings.modeling import ModelingSettings
 from twodot.settings.placement import PlacementSettings
 
 STUDENT, TEACHER = "resnet18.a1_in1k", "vit_small_patch14_dinov2.lvd142m"
@@ -56,6 +57,7 @@ def main(data: Path, out: Path) -> None:
         behavior=behavior,
         out=out / "models",
         skip_missing=True,
+        settings=ModelingSettings(precision="bfloat16"),  # the same for the student and its runs
     )
     analysis.compare(behavior, folders, out=out / "comparison")
     print_scores(folders, test.trials.set_index("trial")["image"])

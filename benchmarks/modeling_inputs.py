@@ -11,7 +11,7 @@ from twodot.analysis.ceiling import ResponseMatrix
 from twodot.analysis.comparison.scores import raw_scores
 from twodot.formats.behavior import read_behavior
 from twodot.formats.trialset import TrialSet, open_trial_set
-from twodot.modeling.backbones import Backbone, choose_device, choose_dtype, load_backbone
+from twodot.modeling.backbones import Backbone, choose_device, load_backbone
 
 
 def parser(description: str | None, model: str) -> argparse.ArgumentParser:
@@ -35,8 +35,7 @@ def some_images(trials: TrialSet, images: object) -> TrialSet:
 
 
 def on_cpu(name: str) -> Backbone:
-    device = choose_device("cpu")
-    return load_backbone(name).to(device, choose_dtype("auto", device))
+    return load_backbone(name).at_precision(choose_device("cpu"))
 
 
 def raw_score(behavior: Path, trials: TrialSet, predicted: np.ndarray) -> float:

@@ -21,7 +21,7 @@ from twodot.settings.finetune import ClusterSettings
 from twodot.settings.modeling import ModelingSettings, Preset
 from twodot.tables import write_table
 
-from .backbones import Backbone, choose_device, choose_dtype, load_backbone
+from .backbones import Backbone, choose_device, load_backbone
 from .backbones.loading import folder_name, safe_name
 from .baselines import COLOR, GROWTH_CONE, color_backbone
 from .evaluation import NO_MASKS, Evaluation, evaluate_backbone, evaluate_growth_cone
@@ -146,7 +146,7 @@ def _on_device(entry: str | Backbone, settings: ModelingSettings) -> Backbone:
     if entry == COLOR:
         return color_backbone().to(device, torch.float32)
     backbone = entry if isinstance(entry, Backbone) else load_backbone(entry)
-    return backbone.to(device, choose_dtype(settings.precision, device))
+    return backbone.at_precision(device, settings.precision)
 
 
 def _manifest(inputs: Inputs, settings: ModelingSettings) -> Manifest:

@@ -19,7 +19,7 @@ from twodot.errors import TwodotError
 
 from .attention import last_attention, recording
 from .grid import CenterTracer, Grid
-from .hardware import needs_blocked_attention
+from .hardware import choose_dtype, needs_blocked_attention
 from .kernels import BlockedAttention
 
 COARSEST_PATCH_PX = 16  # a network with a larger stride gets an enlarged image
@@ -72,6 +72,7 @@ class Backbone:
         self.finetuned_from: str | None = None
         self.details: dict[str, Any] = {}
         self.dtype = torch.float32
+        self.bears_bfloat16 = False  # whether its figures are known to stay those of float32
         self._attention = last_attention(module)
         self.strides_px, self._origins_px = self._trace()  # in the network's input, a layer each
         self.scale = max(1.0, self.strides_px[-1] / COARSEST_PATCH_PX)
@@ -89,6 +90,12 @@ class Backbone:
         self.module.to(device)
         self.dtype = dtype
         return self
+
+    def at_precision(self, device: torch.device, precision: str = "auto") -> "Backbone":
+        """Like `to`. `auto` takes bfloat16 only if both the hardware and this network suit it."""
+        if precision == "auto" and not self.bears_bfloat16:
+            precision = "float32"
+        return self.to(device, choose_dtype(precision, device))
 
     @property
     def fingerprint(self) -> str | None:

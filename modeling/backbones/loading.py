@@ -19,6 +19,14 @@ from ..finetuning.runs import is_run, read_run
 from .backbone import Backbone
 
 SHORT_NAMES = {model.short_name: model.timm_name for model in paper.MODELS}
+# Weights that benchmarks/modeling_precision.py has passed. An architecture is no guide, nor is a
+# test pattern: ConvNeXt-B's tokens hold on one, yet its AUC on photographs moves by 0.02.
+BEAR_BFLOAT16 = {
+    "vit_base_patch14_reg4_dinov2.lvd142m",
+    "vit_small_patch14_dinov2.lvd142m",
+    "vit_base_patch16_224.dino",
+    "resnet18.a1_in1k",
+}
 # How timm's families are told to accept any image size; a CNN needs nothing.
 _ANY_SIZE: dict[str, Any] = {"dynamic_img_size": True, "strict_img_size": False}
 
@@ -43,6 +51,7 @@ def load_backbone(name: str, *, random_weights: bool = False) -> Backbone:
         module, folder_name(name), timm_name=timm_name, random_weights=random_weights
     )
     backbone.source = None if random_weights else name
+    backbone.bears_bfloat16 = timm_name in BEAR_BFLOAT16 and not (file or random_weights)
     if is_run(Path(name)):
         run = read_run(Path(name))
         backbone.source = str(Path(name).resolve())

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-import torch
 
 from twodot.console import say, warn
 from twodot.errors import TwodotError
@@ -16,7 +15,7 @@ from twodot.report import labels
 from twodot.settings.modeling import ModelingSettings
 from twodot.tables import write_table
 
-from ..backbones import Backbone, choose_device, choose_dtype, load_backbone
+from ..backbones import Backbone, choose_device, load_backbone
 from ..baselines import COLOR, color_backbone
 from ..extraction import extract
 from ..inputs import usable
@@ -57,11 +56,11 @@ def open_predictor(
     stored = read_stored(model)
     description, device = stored.description, choose_device(settings.device)
     source = backbone or description.source
-    dtype = choose_dtype(settings.precision, device)
+    precision = settings.precision
     if isinstance(source, Backbone):
         network = source
     elif source == COLOR or (source is None and description.backbone == COLOR):
-        network, dtype = color_backbone(), torch.float32
+        network, precision = color_backbone(), "float32"
     elif source is None:
         raise TwodotError(
             f"{model} was fitted on a module from Python, which can't be loaded by name. "
@@ -80,7 +79,7 @@ def open_predictor(
             f"{model} was fitted on other weights than {network.name} has now, so its predictions "
             "would be wrong. Give the original ones with --backbone, or run `twodot model` again."
         )
-    predictor = Predictor(stored, manifest, network.to(device, dtype))
+    predictor = Predictor(stored, manifest, network.at_precision(device, precision))
     if predictor.caveats:
         warn(f"{model} was fitted on this: {' '.join(predictor.caveats)}")
     return predictor

@@ -233,3 +233,17 @@ def test_devices_and_precision(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     assert choose_device().type == "mps"
+
+
+def test_bfloat16_is_the_default_only_for_weights_known_to_bear_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    cpu, known = choose_device("cpu"), load_backbone("resnet18")
+    assert known.at_precision(cpu).dtype == torch.bfloat16
+    torch.save(known.module.state_dict(), tmp_path / "other.pt")
+    for unknown in (
+        load_backbone(f"resnet18={tmp_path / 'other.pt'}"),
+        load_backbone("test_convnext", random_weights=True),
+        Backbone(known.module, "mine"),
+    ):
+        assert unknown.at_precision(cpu).dtype == torch.float32
+        assert unknown.at_precision(cpu, "bfloat16").dtype == torch.bfloat16

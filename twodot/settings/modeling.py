@@ -95,8 +95,8 @@ class ModelingSettings(Settings):
     device: str = "auto"
     """`auto`, `cpu`, `mps`, `cuda` or `cuda:N`."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` takes bfloat16 where the hardware computes in it. `--preset paper` makes `float32`
-    the default."""
+    """`auto` takes bfloat16 where the hardware computes in it, for the few networks whose figures
+    are known not to move; otherwise float32. `--preset paper` makes `float32` the default."""
     batch_size: int | None = Field(None, ge=1)
     """Images of one shape in a forward pass. Unset, it is 1 on a CPU and 8 on a GPU."""
     cache: bool = True
