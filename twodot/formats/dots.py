@@ -16,4 +16,4 @@ def moved_trials(dots: pd.DataFrame, reference: pd.DataFrame) -> list[str]:
     """The ids, from the index, whose dots differ. What either side lacks is no difference."""
     expected = reference.reindex(index=dots.index, columns=DOT_COLUMNS)
     shifts = dots.reindex(columns=DOT_COLUMNS) - expected
-    return shifts.index[shifts.abs().gt(0).any(axis=1)].unique().tolist()
+    return list(shifts.index[shifts.abs().gt(0).any(axis=1)].unique())
