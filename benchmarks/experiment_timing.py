@@ -15,6 +15,7 @@ import time
 from contextlib import closing, redirect_stderr, redirect_stdout
 from itertools import groupby
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from PIL import Image
@@ -23,8 +24,14 @@ from tests.experiment.virtual_lab import Act, VirtualLab, make_rig, quick
 from tests.sets import make_set
 from twodot.experiment.checks.measures import CARD
 from twodot.experiment.devices import stations
+from twodot.experiment.devices.dummy import MouseGaze
 from twodot.experiment.devices.usb_pad import UsbPad
-from twodot.experiment.station import Picture, clock_offset
+from twodot.experiment.devices.virtual import Silence
+from twodot.experiment.layout import Layout
+from twodot.experiment.presenter import present
+from twodot.experiment.rows import result_cells
+from twodot.experiment.station import Picture, Station
+from twodot.experiment.trial import TrialMachine
 
 PRESSES = 200
 random = np.random.default_rng(0)
@@ -78,34 +85,51 @@ def phases():
         )
 
 
-def read_while_drawing(window, buttons):
-    times = []
-    while len(times) < PRESSES:
-        window.show(Picture.SCENE_WITH_DOTS)
-        times += [press.time for press in buttons.presses() if press.down]
-    return np.array(times) - clock_offset(window.now, time.perf_counter)
+def run_trials(window, keys, pad, button):
+    """A trial for each press, through the session's own frame loop.
+
+    Gives each one's logged RT, and its scene's flip as read here from the injector's clock.
+    """
+    display, settings = make_rig().display, quick(cue_ms=50, deadline_ms=20_000)
+    center = Layout.of(CARD.size, display).to_screen(CARD.center)
+    station = Station(window, MouseGaze(window, lambda: center, display), Silence(), keys, pad)
+    logged, flips, show = [], [], window.show
+
+    def show_and_stamp(picture):
+        window.window.callOnFlip(lambda: flips.append((picture, time.perf_counter())))
+        return show(picture)
+
+    with patch.object(window, "show", show_and_stamp):
+        for number in range(PRESSES):
+            flips.clear()
+            station.tracker.start_trial(number, CARD)
+            machine = TrialMachine(
+                CARD, settings, refresh_hz=100, px_per_deg=34, answers={button: "same"}
+            )
+            present(station, machine, operator=lambda key: False)
+            onset = next(at for picture, at in flips if picture is Picture.SCENE_WITH_DOTS)
+            logged.append((result_cells(machine.result(), 0)["response_time"], onset))
+    return np.array(logged, float).T
 
 
-def keyboard(window):
-    from twodot.experiment.devices.keyboard import Keyboard
-
-    keys, pauses = Keyboard(), random.uniform(0.02, 0.04, PRESSES)
+def keyboard(window, keys):
+    pauses = random.uniform(0.2, 0.3, PRESSES)
     command = [sys.executable, "-m", "benchmarks.experiment_typist", *map(str, pauses)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as typist:
-        logged = read_while_drawing(window, keys)
-        report("keyboard", logged - np.loadtxt(typist.stdout))
+        rts, onsets = run_trials(window, keys, None, "key:f")
+        report("keyboard", rts - (np.loadtxt(typist.stdout) - onsets))
 
 
-def usb_pad(window):
-    pauses = random.uniform(0.02, 0.04, 2 * PRESSES)
+def usb_pad(window, keys):
+    pauses = random.uniform(0.2, 0.3, 2 * PRESSES)
     steps = [(pause_s, "button", 0, 1, 1 - at % 2) for at, pause_s in enumerate(pauses)]
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "log.json")
         command = [sys.executable, "tests/experiment/virtual_pads.py", str(log), json.dumps(steps)]
         with closing(UsbPad(window, command)) as pad:
-            logged = read_while_drawing(window, pad)
+            rts, onsets = run_trials(window, keys, pad, "usb:0:button1")
             window.wait(0.5)
-        report("USB gamepad", logged - np.mean(json.loads(log.read_bytes())[::2], axis=1))
+        report("USB gamepad", rts - (np.mean(json.loads(log.read_bytes())[::2], axis=1) - onsets))
 
 
 def main():
@@ -114,10 +138,12 @@ def main():
     host_pad()
     photo = Image.new("RGB", CARD.size, "grey")
     with closing(stations.open_window(make_rig(), quick(), lambda _: photo, "test")) as window:
-        window.paced = True
+        from twodot.experiment.devices.keyboard import Keyboard
+
+        window.paced, keys = True, Keyboard()
         window.load(CARD)
-        keyboard(window)
-        usb_pad(window)
+        keyboard(window, keys)
+        usb_pad(window, keys)
 
 
 if __name__ == "__main__":

@@ -37,6 +37,8 @@ def main(log, steps):
     def play():
         spans = []
         await_polls()
+        # A thread that is put aside while it holds Python's lock would stall the poller.
+        pad_poller._raise_priority()
         for pause_s, action, *arguments in steps:
             time.sleep(pause_s)
             before = time.perf_counter()
