@@ -144,4 +144,4 @@ def test_a_sweep_scores_a_run_beside_its_student(cli, tmp_path, queued):
         job.result()
     after, before = (json.loads(path.read_bytes()) for path in sorted(out.glob("*/metrics.json")))
     assert (before["finetuned_from"], after["finetuned_from"]) == (None, before["backbone"])
-    assert after["object_auc"] != before["object_auc"]
+    assert after["object_roc"] != before["object_roc"]  # its area is 1 for both on such images
