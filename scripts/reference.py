@@ -10,6 +10,7 @@ import docstring_parser
 
 from twodot.commands import COMMANDS, build_app
 from twodot.experiment.store import columns
+from twodot.formats import gaze
 from twodot.settings import Rig, Study
 from twodot.settings.base import Settings, toml_value
 from twodot.settings.factors import Factor
@@ -36,6 +37,11 @@ release opens in every later one. Positions are image pixels from the top left.
 The files of a [trial set](trial-set.md), a [dataset](dataset.md), an [analysis](analysis.md), a
 [model](modeling.md) and a [comparison](comparison.md) are listed on those pages. These are the
 columns of a dataset's tables, to which each factor of the design adds its own.
+"""
+GAZE = """\
+[`twodot gaze`](gaze.md) writes these to `derivatives/twodot-gaze/sub-01/trials.csv`, with each
+fixation in `fixations.csv` beside it, and `analyze` copies them to `gaze.csv`. All run from the
+scene's onset to the trial's end, also when a brief scene has gone by then.
 """
 
 
@@ -124,8 +130,8 @@ def python_page() -> str:
 def files_page() -> str:
     text = FILES
     for title, described in {
-        "Events": columns.EVENTS,
-        "Participants": columns.PARTICIPANTS,
+        "Events": columns.EVENTS | columns.SESSION | columns.NO_TRACKER,
+        "Participants": columns.PARTICIPANTS | columns.SESSION_LISTS,
     }.items():
         rows = [
             [
@@ -139,7 +145,8 @@ def files_page() -> str:
             for name, about in described.items()
         ]
         text += f"\n## {title}\n" + table(["Column", "Unit", "Meaning"], rows)
-    return text
+    measures = ([f"`{name}`", meaning] for name, meaning in gaze.MEASURES.items())
+    return f"{text}\n## Gaze\n\n{GAZE}" + table(["Column", "Meaning"], measures)
 
 
 def pages() -> dict[Path, str]:

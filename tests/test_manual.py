@@ -1,13 +1,15 @@
-"""The reference pages follow the code, and the tutorial's commands work."""
+"""The reference pages follow the code, and the manual's examples are valid."""
 
 import inspect
 import re
+import tomllib
 from importlib import import_module
 
 import docstring_parser
 import pytest
 
 from scripts import reference
+from twodot.settings import Rig, Study
 
 FUNCTIONS = {n: f for n, f in reference.public_objects().items() if inspect.isfunction(f)}
 
@@ -29,6 +31,31 @@ def test_a_public_function_explains_its_parameters_and_has_an_example(name):
     assert explained == set(signature.parameters)
     assert doc.returns or signature.return_annotation is None
     assert doc.examples
+
+
+def examples(language):
+    pages = (page.read_text(encoding="utf-8") for page in sorted(reference.DOCS.glob("*.md")))
+    blocks = re.findall(rf"(?s)```{language}\n(.*?)```", "".join(pages))
+    assert blocks
+    return blocks
+
+
+def test_each_example_of_settings_is_a_valid_study_or_rig():
+    for text in examples("toml"):
+        sections = tomllib.loads(text)
+        kind = Rig if set(sections) <= set(Rig.model_fields) else Study
+        kind.model_validate(sections)
+
+
+def test_each_example_of_a_command_has_only_that_commands_options():
+    page = (reference.DOCS / "commands.md").read_text(encoding="utf-8")
+    helps = dict(re.findall(r"(?s)### (\w+)\n(.*?)(?=\n### |\Z)", page))
+    typed = "".join(examples("sh")).replace("\\\n", " ")
+    commands = re.findall(r"(?m)^twodot (\w+)(.*)", typed)
+    assert commands
+    for command, rest in commands:
+        known = set(re.findall(r"--[\w-]+", helps[command]))
+        assert set(re.findall(r"--[\w-]+", rest)) <= known, f"twodot {command}{rest}"
 
 
 # Programs that follow a released manual import these.
