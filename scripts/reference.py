@@ -12,7 +12,7 @@ from twodot.commands import COMMANDS, build_app
 from twodot.experiment.store import columns
 from twodot.formats import gaze
 from twodot.settings import Rig, Study
-from twodot.settings.base import Settings, toml_value
+from twodot.settings.base import Settings, meanings, toml_value
 from twodot.settings.factors import Factor
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -55,9 +55,9 @@ def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 
 def section(settings: Settings, name: str = "") -> str:
     values = settings.model_dump(mode="json")
-    rows, children = [], []
+    rows, children, texts = [], [], meanings(type(settings))
     for key, field in type(settings).model_fields.items():
-        meaning, inner = " ".join((field.description or "").split()), f"{name}.{key}".lstrip(".")
+        meaning, inner = texts[key], f"{name}.{key}".lstrip(".")
         if isinstance(child := getattr(settings, key), Settings):
             children.append(f"\n### `[{inner}]`\n\n{meaning}\n{section(child, inner)}")
         elif inner == "design.factors":

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,8 +14,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         # Libraries load a million objects that stay. Searching those for garbage, again and again
         # and once more at the end, is a fifth of a short command's time.
-        gc.set_threshold(100_000)
+        gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
+        # NumPy's and SciPy's idle threads would each spin for a tenth of a second before sleeping.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     # Unwinding ends workers and removes scratch folders, which dying at once would leave.
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -17,9 +17,9 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 from PIL import Image
 
+from .figure_files import DPI, write_figure
 from .files import write_text
 from .formats.manifest import Manifest
 from .formats.manifest import labels as labels
@@ -33,7 +33,6 @@ BLUE, SKY, VERMILION, ORANGE, GREEN, PURPLE, GREY = (
 )  # fmt: skip
 # A journal's widths, in inches: 85, 120 and 178 mm.
 ONE_COLUMN, COLUMN_AND_A_HALF, TWO_COLUMNS = 3.35, 4.72, 7.0
-DPI = 300
 
 # Each relation's darkest and lightest shade. The four differ in lightness too, for grey print.
 _SHADES = {"same": ("#08306B", "#3C9BD6"), "different": ("#B03A00", "#F2B134")}
@@ -82,6 +81,8 @@ def figure_style(*, constrained: bool = True) -> Iterator[None]:
             "font.size": 8,
             "axes.titlesize": 8,
             "axes.titlelocation": "left",
+            "axes.titley": 1,  # or each drawing measures the axes again, to place the title
+            "text.hinting": "none",
             "xtick.labelsize": 7,
             "ytick.labelsize": 7,
             "legend.fontsize": 7,
@@ -167,19 +168,8 @@ def save_figure(
 ) -> str:
     """Write `figures/<name>` as SVG, PDF and PNG, and return the SVG as a URI for an <img>."""
     mark_origin(figure, manifest)
-    target = folder / "figures"
-    target.mkdir(parents=True, exist_ok=True)
     with figure_style(constrained=False):
-        # Laid out once: savefig would do it again for each format, and draw each twice.
-        if layout := figure.get_layout_engine():
-            layout.execute(figure)
-        figure.set_layout_engine(None)
-        for text in figure.findobj(Text):
-            text.set_fontfeatures(["-liga"])  # the "ff" of "different" stays two letters to edit
-        figure.savefig(target / f"{name}.png", pil_kwargs={"compress_level": 2})
-        if pdf:  # embedding its fonts takes longer than both other formats
-            figure.savefig(target / f"{name}.pdf", metadata={"CreationDate": None})
-        figure.savefig(svg := target / f"{name}.svg", metadata={"Date": None})
+        svg = write_figure(figure, folder / "figures", name, pdf=pdf)
     return _data_uri("image/svg+xml", svg.read_bytes())
 
 

@@ -28,7 +28,7 @@ def write_report(
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         pictures = {
             name: save_figure(figure, folder, name, manifest)
-            for name, figure in comparison.figures.items()
+            for name, figure in figures.draw_all(comparison).items()
         }
     scores, aucs = {s.name: s for s in comparison.scores}, figures.auc_table(comparison)
     explorer_html = None

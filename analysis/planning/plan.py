@@ -106,10 +106,11 @@ class PowerPlan:
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
-        with figure_style():
-            return {"power": mark_origin(self._curves(), self.manifest)}
+        return {"power": mark_origin(self.draw(), self.manifest)}
 
-    def _curves(self) -> Figure:
+    @figure_style()
+    def draw(self) -> Figure:
+        """A new figure of the power curves."""
         # Of a large design's many effects, the highest interactions give way.
         simplest = sorted(self.titles, key=lambda effect: effect.count(":"))[: _MAX_PANELS - 1]
         columns = [effect for effect in self.titles if effect in simplest]

@@ -175,6 +175,6 @@ def _write(plan: PowerPlan, out: Path) -> None:
     with output_folder(out, manifest, replace=True) as stage:
         write_table(stage / "power.csv", plan.table.assign(origin=manifest.origin))
         write_json(stage / "results.json", plan.summary())
-        picture = save_figure(plan.figures["power"], stage, "power", manifest)
+        picture = save_figure(plan.draw(), stage, "power", manifest)
         context = {"plan": plan, "picture": picture, "f": numerals}
         write_page(stage / REPORT, __package__, "power.html", manifest, **context)

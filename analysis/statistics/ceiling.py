@@ -90,8 +90,7 @@ def noise_ceiling(
     # A few participants can be split in only a few ways, and each is worked out once.
     which = pd.factorize(pd.Index([row.tobytes() for row in first]))[0]
     distinct = first[np.unique(which, return_index=True)[1]]
-    with one_thread():
-        blocks = [spearman(one, other) for one, other in matrix.means_of_halves(distinct)]
+    blocks = [spearman(one, other) for one, other in matrix.means_of_halves(distinct)]
     return Ceiling.of(np.concatenate(blocks)[which])
 
 

@@ -22,7 +22,10 @@ class Settings(BaseModel):
     """Each field has a default, and a docstring that becomes its comment and its documentation."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        defer_build=True,  # a command builds only the sections that it reads
     )
 
 
@@ -135,12 +138,25 @@ def _shown(value: object) -> str:
     return "not set" if value is None else str(value)
 
 
+def meanings(model: type[Settings]) -> dict[str, str]:
+    """Each field's docstring, on one line. Pydantic would read them whenever a command starts."""
+    from docstring_parser import parse_from_object
+
+    texts = {
+        field.arg_name: " ".join((field.description or "").split())
+        for kind in reversed(model.__mro__)
+        if issubclass(kind, Settings)
+        for field in parse_from_object(kind).params
+    }
+    return {name: texts.get(name, "") for name in model.model_fields}
+
+
 def commented_toml(settings: Settings, section: str = "") -> str:
     """Every setting under its explanation. Defaults are commented out, so a preset still rules."""
     values = settings.model_dump(mode="json")
     keys, sections = [], []
-    for name, field in type(settings).model_fields.items():
-        words = textwrap.wrap(field.description or "", 96)
+    for name, meaning in meanings(type(settings)).items():
+        words = textwrap.wrap(meaning, 96)
         comment = "".join(f"# {line}\n" for line in words)
         if isinstance(child := getattr(settings, name), Settings):
             inner = f"{section}.{name}" if section else name
