@@ -24,7 +24,7 @@ RULES = {
     "practice": "Practice",
     "image": "Image left out",
     "marked": "Marked in the table",
-    "low_accuracy": "Participant too inaccurate",
+    "low_accuracy": "Low accuracy",
     "aborted": "Aborted",
     "error": "Error",
     "anticipation": "Anticipation",

@@ -48,7 +48,10 @@ def analyze(
     declared = twodot.load_study(study)
     if trials is None and (images or annotations):
         if len(inputs) != 1 or not inputs[0].is_file():
-            raise TwodotError("--images and --annotations need a trial table: add --trials.")
+            raise TwodotError(
+                "--images and --annotations are for the authors' trial table. Give it with "
+                "--trials."
+            )
         trials = inputs[0]  # the authors' table of RTs lists its trials too
     trial_set = (
         twodot.open_trial_set(trials, images=images, annotations=annotations) if trials else None

@@ -65,11 +65,11 @@ def run(
     autopilot
         With --dummy, let a simulated participant do the session.
     resume
-        Go on at the next trial of a session that was stopped.
+        Continue a session that was stopped, at its next trial.
     pilot
         Keep this participant out of the analysis; no slot is taken.
     slot
-        A free slot of the counterbalancing, in place of the next.
+        The participant's place (slot) in the counterbalancing. By default, the next free one.
     replaces
         The excluded participant whose slot this one takes.
     practice
@@ -91,7 +91,7 @@ def run(
     vision
         The correction that is worn.
     tracked_eye
-        The eye to track. Unset, the Host's own choice stands.
+        The eye to track. Unset, the Host PC's own setting is used.
     """
     levels, declared = _levels(level or []), twodot.load_study(study)
     opened = twodot.open_trial_set(trials, images=images, annotations=annotations)
@@ -118,7 +118,7 @@ def run(
     )
     say(f"The trials are in {report.events}")
     if not report.finished:
-        say("The session is unfinished. To go on, repeat the command with --resume.")
+        say("The session is unfinished. To continue it, repeat the command with --resume.")
 
 
 def simulate(
@@ -142,11 +142,11 @@ def simulate(
     trials
         A trial set's folder, or the authors' trial table. No image is read.
     participants
-        How many.
+        The number of participants to simulate.
     out
         A new folder for the dataset.
     seed
-        Decides the participants' behaviour.
+        The same seed gives the same responses.
     practice
         A trial set to take the practice trials from.
     images
@@ -171,7 +171,8 @@ def simulate(
         study=declared,
         rig=experiment.load_rig(rig, dummy=True),
     )
-    say(f"Wrote {participants} simulated participant(s) to {out}")
+    people = "participant" if participants == 1 else "participants"
+    say(f"Wrote {participants} simulated {people} to {out}")
 
 
 def _levels(options: list[str]) -> dict[str, str]:

@@ -45,13 +45,13 @@ def place(
     training
         Make trials that train a model: no images are copied, and none are for practice.
     centers
-        With --training: put the center dot anywhere on an object, up to this many times an image.
+        With --training: put the center dot anywhere on an object, up to this many times per image.
     exclude
         A set, or the authors' table, whose images must not be used. Repeat it for several.
     skip_missing
         Go on without images that are missing, unreadable, incomplete or of the wrong size.
     workers
-        The number of processes; by default one a core, and fewer for a small file.
+        The number of processes; by default one per core, and fewer for a small file.
     study
         A study.toml; its [design] and [placement] sections are read.
     """
@@ -101,10 +101,11 @@ def review(
     Parameters
     ----------
     trials
-        The set's folder; one that participants have seen is refused. Or a folder of bare
-        photographs, on which you then place all the dots.
+        The set's folder; one that participants have seen is refused. Or a folder of photographs
+        without annotations, on which you then place all the dots.
     out
-        For bare photographs: the set's folder. By default their folder's name with "-set".
+        For a folder of photographs: where to write the set. By default their folder's name with
+        "-set".
     port
         The page's port on this computer; by default any free one.
     no_browser
@@ -113,7 +114,7 @@ def review(
         Open no page, and record the set as it is now, after you took out images or changed
         pictures by hand.
     skip_missing
-        For bare photographs: go on without those that are unreadable or lack a version.
+        For a folder of photographs: skip those that are unreadable, or lack a version.
     study
         A study.toml, for the numbers of practice and main images. Dots always follow the rules
         and distances that the set was made with.
@@ -140,7 +141,10 @@ def review(
             say("Going on with the photographs that the set has. New ones need a new --out.")
         say(f"The dots go into {trials}.")
     elif out:
-        raise TwodotError("--out is for a folder of bare photographs. A set is reviewed in place.")
+        raise TwodotError(
+            "--out is only for a folder of photographs that have no dots yet. A set is reviewed in "
+            "its own folder, so leave out --out."
+        )
     declared.design.on_set(twodot.open_trial_set(trials, check=False).design, trials)
     counts = {"practice_images", "main_images"} & declared.placement.model_fields_set
     settings = declared.placement if counts else None
@@ -181,7 +185,7 @@ def fetch(
     mirror
         An address that serves the same files, in place of GitHub and COCO's host.
     study
-        A study.toml. It is checked, but no setting bears on downloads.
+        A study.toml. It is checked, but no setting affects downloads.
     """
     twodot.load_study(study)
     if what == "published":
@@ -216,7 +220,10 @@ def _is_set(folder: Path) -> bool:
 
 
 def _say_how_it_runs(made: "TrialSet", design: "Design") -> None:
-    say(f"A full group is {design.group_size} slots: together they see each image in each cell.")
+    say(
+        f"A full group is {design.group_size} slots (participants): together they see each image "
+        "in each condition."
+    )
     try:
         made.for_design(design)
     except TwodotError as error:  # the levels of a factor that varies by image are still to come

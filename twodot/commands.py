@@ -9,13 +9,17 @@ from .errors import TwodotError
 # group -> command -> (module, the extra that it can't start without, summary)
 COMMANDS: dict[str, dict[str, tuple[str, str | None, str]]] = {
     "Start": {
-        "demo": ("start", None, "Run the whole path on built-in scenes, with no hardware."),
+        "demo": ("start", None, "Try every step on built-in scenes, with no hardware."),
         "init": ("start", None, "Write a commented study.toml and rig.toml."),
         "reproduce": ("start", None, "Reproduce the paper from its public data."),
     },
     "Stimuli": {
         "fetch": ("stimuli.commands", None, "Download the published set, or COCO."),
-        "place": ("stimuli.commands", None, "Make a trial set from COCO annotations."),
+        "place": (
+            "stimuli.commands",
+            None,
+            "Make a trial set from COCO annotations, or your dots.",
+        ),
         "review": ("stimuli.commands", None, "Review a trial set in the browser."),
     },
     "Experiment": {
@@ -34,14 +38,30 @@ COMMANDS: dict[str, dict[str, tuple[str, str | None, str]]] = {
     },
     "Analysis": {
         "analyze": ("analysis.commands", "analysis", "Clean RTs and write the behaviour report."),
-        "compare": ("analysis.benchmark.commands", "analysis", "Score models against people."),
-        "power": ("analysis.planning.commands", "analysis", "Plan participants and images."),
+        "compare": (
+            "analysis.benchmark.commands",
+            "analysis",
+            "Score models against people's RTs.",
+        ),
+        "power": (
+            "analysis.planning.commands",
+            "analysis",
+            "Plan how many participants and images.",
+        ),
     },
     "Modeling": {
         "model": ("modeling.commands", "modeling", "Measure vision models and predict RTs."),
-        "predict": ("modeling.difficulty.commands", "modeling", "Apply a fitted model anew."),
-        "select": ("modeling.difficulty.commands", "modeling", "Choose the next set's images."),
-        "finetune": ("modeling.finetuning.commands", "modeling", "Align a model's Gram matrix."),
+        "predict": ("modeling.difficulty.commands", "modeling", "Predict the RTs of new trials."),
+        "select": (
+            "modeling.difficulty.commands",
+            "modeling",
+            "Choose hard or easy images for a set.",
+        ),
+        "finetune": (
+            "modeling.finetuning.commands",
+            "modeling",
+            "Train a model to group like another.",
+        ),
     },
 }
 

@@ -60,16 +60,23 @@ class Design(Settings):
             check_factor_name(name)
             for key in sorted(factor.keys - {PICTURE}):
                 if setter.setdefault(key, name) != name:
-                    raise ValueError(f"'{setter[key]}' and '{name}' both set {key}. Keep it in one")
+                    raise ValueError(
+                        f"'{setter[key]}' and '{name}' both set {key}. Set it in only one factor"
+                    )
         return factors
 
     @model_validator(mode="after")
     def _cells_can_be_told_apart(self) -> Self:
         if (count := self.n_cells()) > MAX_CELLS:
-            raise ValueError(f"it has {count} cells, over {MAX_CELLS}. Use fewer factors or levels")
+            raise ValueError(
+                f"it has {count} conditions, and the limit is {MAX_CELLS}. Use fewer "
+                "factors or levels"
+            )
         names = Counter(name.casefold() for name in self.conditions)
         if twice := [name for name, count in names.items() if count > 1]:
-            raise ValueError(f"two cells are named '{twice[0]}'. Take the '-' out of the levels")
+            raise ValueError(
+                f"two conditions are named '{twice[0]}'. Take the '-' out of the levels' names"
+            )
         return self
 
     # Factors and levels
@@ -202,7 +209,7 @@ class Design(Settings):
         self._require_agreement(stored, held, declared, source, fix)
         if [name for name in held if name in declared] != list(declared):
             raise TwodotError(
-                f"The study's design.factors are in another order than those of {source}: "
+                f"The study's design.factors are in a different order from those of {source}: "
                 f"{name_some(held)}. {fix}"
             )
         # Trial ids follow the order of the set's factors.
@@ -213,7 +220,10 @@ class Design(Settings):
     def on_data(self, stored: "Design", source: object) -> "Design":
         """The design of the dataset or results `source`, if what this one declares agrees."""
         held, declared = (design.model_dump()["factors"] for design in (stored, self))
-        fix = "Correct the study file, or take its [design] out: the data remember theirs."
+        fix = (
+            "Correct the study file, or remove its [design] section: the data remember their own "
+            "design."
+        )
         self._require_agreement(stored, held, declared, source, fix)
         return self._with_distances_of(stored, stored.factors)
 
@@ -240,7 +250,9 @@ class Design(Settings):
             if self.levels[name] != stored.levels[name]
         ]
         if changes:
-            raise TwodotError(f"The study disagrees with {source}: {name_some(changes)}. {fix}")
+            raise TwodotError(
+                f"The study file disagrees with {source}: {name_some(changes)}. {fix}"
+            )
 
     def _with_distances_of(self, stored: "Design", factors: Mapping[str, Factor]) -> "Design":
         known = [design for design in (stored, self) if "distances_px" in design.model_fields_set]

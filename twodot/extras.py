@@ -25,4 +25,6 @@ def install_hint(extra: str) -> str:
 
 def require(extra: str) -> None:
     if not is_installed(extra):
-        raise TwodotError(f"This needs the '{extra}' extra. {install_hint(extra)}")
+        raise TwodotError(
+            f"This needs twodot's '{extra}' extra, which is not installed. {install_hint(extra)}"
+        )

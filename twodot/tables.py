@@ -87,7 +87,7 @@ class Table:
         if column in self.twice:
             raise TwodotError(
                 f"{self.path} has the column '{self.headers[column]}' twice, with different "
-                "values. Rename the one that is not meant."
+                "values. Rename the one that should not be used."
             )
         return self.cells[column]
 
@@ -98,11 +98,19 @@ class Table:
         """A column that must be filled in, such as an id."""
         values = self.column(column)
         if (empty := values == "").any():
-            self.fail(empty.idxmax(), column, "the cell is empty. Fill it in, or remove the row.")
+            self.fail(
+                empty.idxmax(),
+                column,
+                "the cell is empty. Fill it in. Remove the row only if it is there by mistake.",
+            )
         if (spoilt := _by_value(values, lambda cells: cells.str.fullmatch(_REFORMATTED))).any():
             row = spoilt.idxmax()
             problem = f"{values[row]!r} looks like an id that a spreadsheet has changed."
-            self.fail(row, column, f"{problem} Restore it, and format the column as text.")
+            self.fail(
+                row,
+                column,
+                f"{problem} Copy the id from the original file, and format the column as text.",
+            )
         # A program that stores numbers as floats writes all of them as 25560.0.
         return (
             values.str[:-2]
@@ -143,7 +151,12 @@ class Table:
         point, comma = (values.str.fullmatch(_number_pattern(mark)) for mark in ".,")
         if not point.all() and not comma.all():
             row = (point | comma).idxmin() if not (point | comma).all() else point.idxmin()
-            self.fail(row, column, f"{values[row]!r} is not a number like the column's others.")
+            self.fail(
+                row,
+                column,
+                f"{values[row]!r} is not a number, or is written differently from the column's "
+                "other numbers. Correct it, or empty the cell if the value is unknown.",
+            )
         if not (point.all() and comma.all()):
             return "." if point.all() else ","
         marked = values[values.str.contains("[.,]")]
@@ -173,8 +186,9 @@ class Table:
         self.fail(
             marked.index[0],
             column,
-            f"{marked.iloc[0]!r} could hold a decimal mark or a thousands separator. "
-            "Save the table with commas between columns, decimal points and no separators.",
+            f"{marked.iloc[0]!r} could hold a decimal mark or a thousands separator. Save the "
+            "table with commas between columns, a point as the decimal mark, and no thousands "
+            "separators.",
         )
 
 
@@ -210,7 +224,10 @@ def read_table(path: Path, known: Collection[str]) -> Table:
             )
         score, at, separator, read = max(found, key=lambda reading: reading[0])
         if separator is None and (sheets := sum(other[0] == score for other in found)) > 1:
-            raise TwodotError(f"{path} has this table on {sheets} sheets. Save each as a file.")
+            raise TwodotError(
+                f"{path} has this table on {sheets} sheets. Save each sheet that you want to use "
+                "as a file of its own."
+            )
         return _assemble(path, separator, islice(read(), at, None))
     except (csv.Error, CalamineError, zipfile.BadZipFile) as error:
         raise TwodotError(
@@ -271,8 +288,8 @@ def _assemble(path: Path, separator: str | None, rows: Rows) -> Table:
         cells = _plain(written)
         if any(cells[width:]):
             raise TwodotError(
-                f"{path}, row {number}: {len(cells)} cells under a header of {width}. "
-                "Put quotes around a value that holds the separator."
+                f"{path}, row {number}: {len(cells)} cells, but the header has only {width}. Put "
+                "quotes around any value that holds the separator, or give each column a name."
             )
         joined = "".join(cells)
         if separator and ("\n" in joined or "\r" in joined):
@@ -308,8 +325,8 @@ def _refuse_swallowed_rows(where: str, cells: list[str], separator: str, width: 
         lines = list(filter(None, cell.splitlines()))
         if len(lines) > 1 and cell.count(separator) >= max(2, len(lines) // 2 * (width - 1)):
             raise TwodotError(
-                f"{where}: a quote opens here and takes in the {len(lines) - 1} row(s) below. "
-                "Close it, or remove it."
+                f"{where}: a quote opens here and is not closed, so the {len(lines) - 1} row(s) "
+                "below became part of this cell. Close the quote, or remove the quotation mark."
             )
 
 

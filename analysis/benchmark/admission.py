@@ -33,7 +33,11 @@ def admit(
         for entry in model.entries():
             values = entry.values[entry.values.index.isin(answered.index)]
             if values.nunique() < 2:
-                not_scored[entry.name] = "It is empty." if values.empty else "It is constant."
+                not_scored[entry.name] = (
+                    "It has no prediction for these trials."
+                    if values.empty
+                    else "It has the same value for every trial."
+                )
                 continue
             entries.append(replace(entry, values=values))
             for gap in _gaps(values.index, answered):
@@ -73,7 +77,7 @@ def cautions(ranking: Ranking) -> list[str]:
         found.append("There are too few participants or images for intervals and tests.")
     elif interval[0] <= 0:
         found.append(
-            "The noise ceiling can't be told from zero, so scores divided by it mean little and "
+            "The noise ceiling is not reliably above zero, so scores divided by it mean little and "
             "have no interval. Read the raw scores, or add participants or images."
         )
     for score in ranking.scores:
@@ -87,23 +91,24 @@ def _doubts(score: Score, ranking: Ranking) -> Iterator[str]:
     if score.kind == Kind.ABOVE_BOUND:
         yield (
             f"scores reliably above the bound (a share of {max(shares):.2f}, where a perfect model "
-            "has 1), so it has seen these responses. It is not ranked. Predict each image from the "
-            "other images alone."
+            "has 1), so it was almost certainly fitted to these responses. It is not ranked. "
+            "Predict each image from the other images alone."
         )
     elif shares:
         yield (
             f"scores above the bound (a share of {max(shares):.2f}, where a perfect model has 1). "
-            "That is chance, or it has seen these responses. Check that each image was predicted "
-            "from the other images alone."
+            "That can happen by chance, or because it was fitted to these responses. Check that "
+            "each image was predicted from the other images alone."
         )
     if score.kind != Kind.MODEL:
         return
     if (interval := ranking.as_ranked(score).raw_interval) and interval[1] < 0:
-        yield "scores below zero. A higher value must mean slower."
+        yield "scores below zero. Check that a higher value means a slower response."
     if score.model == score.name and _splits_the_relations(score, ranking):
         yield (
-            "tells same from different on every trial. If it was told masks or the relation, "
-            "name it in the setting comparison.references, so that it stands apart."
+            "tells same from different on every trial. If it was given the true masks or the right "
+            "answer, name it in the setting comparison.references, so that it is not ranked with "
+            "the models."
         )
 
 

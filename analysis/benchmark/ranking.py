@@ -91,7 +91,7 @@ def _rank(responses: pd.DataFrame, entries: list[Entry], terms: _Terms) -> Ranki
     settings, benchmark = terms.settings, Benchmark.of(responses, terms.design)
     entries = [replace(e, values=e.values.loc[benchmark.trials.index]) for e in entries]
     not_scored = {
-        entry.name: "It is constant on the trials that all models predict."
+        entry.name: "It has the same value for all the trials that all models predict."
         for entry in entries
         if entry.values.nunique() < 2
     }
@@ -165,8 +165,9 @@ def _scales(
     if not paper.ceiling.n_splits:
         raise TwodotError(
             f"The {len(benchmark.matrix.participants)} participants have too few trials in common "
-            f"for a noise ceiling. Those of one group of {benchmark.design.group_size} may share "
-            "none: add a second group."
+            "for a noise ceiling. Within one counterbalancing group of "
+            f"{benchmark.design.group_size}, no two people may have seen the same trial: run a "
+            "second group."
         )
     design = benchmark.design
     removed = Benchmark.of(responses, design, SPEED_REMOVED)

@@ -232,9 +232,9 @@ class _Trials:
             ours, theirs = design.factors[name].pictures, seen.factors[name].pictures
             if levels := [level for level in ours if theirs.get(level, ours[level]) != ours[level]]:
                 raise TwodotError(
-                    f"{folder}: design.factors.{name}.levels.{levels[0]} is another picture than "
-                    f"the participants in {self.behavior.folder} saw. "
-                    "Run the model on the trial set that they saw."
+                    f"{folder}: design.factors.{name}.levels.{levels[0]} is not the picture that "
+                    f"the participants in {self.behavior.folder} saw. Run the model on the trial "
+                    "set that they saw."
                 )
 
     def check_dots(self, table: Table) -> None:
@@ -267,7 +267,7 @@ class _Trials:
                 row = conflict.idxmax()
                 raise TwodotError(
                     f"{table.path}, row {row}: trial {ids[row]} is listed twice, with another "
-                    f"value in row {(ids == ids[row]).idxmax()}. Keep one row a trial."
+                    f"value in row {(ids == ids[row]).idxmax()}. Keep one row per trial."
                 )
             joined[column] = by_trial.first()
         return joined, notes

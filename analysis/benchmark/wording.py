@@ -35,7 +35,7 @@ def caveat(score: Score, ranking: Ranking) -> str:
     if facts.fitted:
         notes.append("fitted to the other images' RTs")
     elif not model.manifest:
-        notes.append("a table, taken as not fitted to these RTs")
+        notes.append("from a table; assumed not to be fitted to these RTs")
     if facts.features:
         notes.append(f"spreads through {facts.features}")
     if facts.segmenter:
@@ -68,17 +68,17 @@ def conclusion(ranking: Ranking) -> str:
     words = f"{best.name} scores highest, at" if others else f"{best.name} scores"
     if scores.share_of_bound_interval:
         share = estimate(scores.share_of_bound, scores.share_of_bound_interval)
-        words += f" a share of {share} of what a perfect model would, {scale}."
+        words += f" a share of {share} of a perfect model's score, {scale}."
     else:  # a ceiling near zero makes the share meaningless
         words += f" raw ρ = {estimate(scores.raw, scores.raw_interval)}, {scale}."
     if scores.share_of_bound > 1:
         words += " That is above the bound: check that it has not seen these responses."
     if not (against_baseline := verdict(scores.versus_baseline)):
-        return f"{words} The data are too few to test that."
+        return f"{words} There are too few data to test that."
     words += {
-        "better": " It predicts people better than knowing the condition alone does.",
-        "worse": " It predicts people worse than knowing the condition alone does.",
-        "unclear": " These data can't tell it from knowing the condition alone.",
+        "better": " It predicts people's RTs better than knowing the condition alone does.",
+        "worse": " It predicts people's RTs worse than knowing the condition alone does.",
+        "unclear": " It is not reliably better or worse than knowing the condition alone.",
     }[against_baseline]
     if not others:
         return words
@@ -111,7 +111,7 @@ def score_lines(ranking: Ranking) -> list[str]:
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     heading = (
-        f"{len(ranking.benchmark.trials)} trials{only}, {SCALES[ranking.ranked_by]}: ceiling "
+        f"{len(ranking.benchmark.trials)} trials{only}, {SCALES[ranking.ranked_by]}: noise ceiling "
         f"{number(ceiling.split_half, 3)}. A perfect model has a share of 1."
     )
     return [heading, *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)]

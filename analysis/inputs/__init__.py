@@ -86,7 +86,7 @@ def read_inputs(
             source = replace(source, responses=matched_to_set(source.responses, trials, design))
         sources[name] = _with_own_ids(source, name) if settings.separate_ids else source
     if passed_over := sum(source.passed_over for source in sources.values()):
-        notes.append(f"{passed_over} row(s) that are not trials were passed over.")
+        notes.append(f"{passed_over} row(s) were skipped as not being trials.")
     procedure, procedure_notes = shared_procedure(sources)
     responses, merge_notes = merge(sources, settings)
     if trials is not None and trials.manifest.synthetic_images:
@@ -107,7 +107,7 @@ def read_inputs(
         roots,
         {name: source.description for name, source in sources.items()},
         hashes,
-        [*notes, *procedure_notes, *merge_notes, *set_notes],
+        [*dict.fromkeys(notes), *procedure_notes, *merge_notes, *set_notes],
     )
 
 
@@ -137,7 +137,7 @@ def _expand(path: Path) -> list[Path]:
         if file.suffix.lower() in TABLE_SUFFIXES and not file.name.startswith((".", "~$"))
     )
     if not tables:
-        raise TwodotError(f"{path} is no dataset, and holds no tables. Check the path.")
+        raise TwodotError(f"{path} is not a dataset, and holds no tables. Check the path.")
     return tables
 
 

@@ -19,7 +19,7 @@ from twodot.formats.dataset import (
 from twodot.formats.dataset.people import Withdrawals
 from twodot.formats.dataset.terms import felt_rig, stored_settings, stored_study
 from twodot.settings.analysis import AnalysisSettings
-from twodot.settings.base import disagreements, with_values
+from twodot.settings.base import disagreements, toml_value, with_values
 from twodot.settings.study import Study
 
 from ..responses import DEMOGRAPHICS, OUTCOMES, complete, is_answered
@@ -40,8 +40,8 @@ def remembered_settings(paths: Iterable[Path], study: Study) -> AnalysisSettings
 
     A study whose [experiment] disagrees with a dataset is some other study, and is refused.
     """
-    remembered = []
-    for root in dict.fromkeys(filter(None, map(dataset_around, paths))):
+    roots, remembered = list(dict.fromkeys(filter(None, map(dataset_around, paths)))), []
+    for root in roots:
         manifest = open_manifest(root)
         stored = stored_settings(manifest.settings["experiment"])
         in_force = with_values(stored, {"flicker_hz": stored.shown_flicker_hz})
@@ -50,19 +50,30 @@ def remembered_settings(paths: Iterable[Path], study: Study) -> AnalysisSettings
             c for c in changes if not c.startswith(("experiment.texts", "experiment.seed"))
         ]:
             raise TwodotError(
-                f"The study disagrees with {root}: {name_some(changes)}. Correct the study file, "
-                "or take those lines out: the data remember theirs."
+                f"The study file disagrees with {root}: {name_some(changes)}. Correct the study "
+                "file, or remove those lines: the dataset remembers its own settings."
             )
         remembered.append(stored_study(manifest).analysis)
     if study.model_fields_set or not remembered:
         return study.analysis
     if any(settings != remembered[0] for settings in remembered):
+        each = "".join(
+            f"\n  {root}: {_as_toml(settings)}"
+            for root, settings in zip(roots, remembered, strict=True)
+        )
         raise TwodotError(
-            "These datasets remember different [analysis] settings. Give a study file."
+            f"These datasets remember different [analysis] settings:{each}\nWrite all that should "
+            "apply under [analysis] in a study file, and give it with --study. Only those in the "
+            "file will be used."
         )
     if chosen := remembered[0].model_dump(exclude_defaults=True):
         say(f"The dataset remembers these [analysis] settings: {name_some(chosen, 20)}.")
     return remembered[0]
+
+
+def _as_toml(settings: AnalysisSettings) -> str:
+    chosen = settings.model_dump(mode="json", exclude_defaults=True)
+    return "; ".join(f"{key} = {toml_value(v)}" for key, v in chosen.items()) or "the defaults"
 
 
 def read_responses(path: Path, root: Path, design: Design, roots: Iterable[Path]) -> Source:
@@ -128,6 +139,6 @@ def _responses(dataset: Dataset, events: pd.DataFrame, people: pd.DataFrame) -> 
         raise TwodotError(
             f"{events_path(dataset.root, row['participant'], row['session'] or None)}, trial "
             f"{row['trial']}: the outcome {row['outcome']!r} is unknown, or lacks its response "
-            "time. Restore the file."
+            "time. Restore the file from a backup."
         )
     return rows if rows["session"].any() else rows.drop(columns="session")

@@ -46,7 +46,7 @@ def _refuse_mixed_origins(rows: pd.DataFrame) -> None:
     origins = rows.groupby("origin")[_SOURCE].first()
     if len(origins) > 1:
         listed = "; ".join(f"{source} is {origin}" for origin, source in origins.items())
-        raise TwodotError(f"These data can't be mixed: {listed}. Analyse them apart.")
+        raise TwodotError(f"These data can't be mixed: {listed}. Analyse them separately.")
 
 
 def _refuse_mixed_fixation(rows: pd.DataFrame) -> None:
@@ -54,7 +54,7 @@ def _refuse_mixed_fixation(rows: pd.DataFrame) -> None:
     if without.any() and not without.all():
         raise TwodotError(
             f"Fixation was not enforced in {name_some(rows.loc[without, _SOURCE].unique())}, "
-            f"unlike in {name_some(rows.loc[~without, _SOURCE].unique())}. Analyse them apart."
+            f"unlike in {name_some(rows.loc[~without, _SOURCE].unique())}. Analyse them separately."
         )
 
 
@@ -65,7 +65,7 @@ def _refuse_moved_dots(rows: pd.DataFrame) -> None:
         where = placed.loc[placed["trial"] == trial, _SOURCE].unique()
         raise TwodotError(
             f"Trial {trial} has its dots in different places in {name_some(where)}, so these "
-            "responses come from different trial sets. Analyse them apart."
+            "responses come from different trial sets. Analyse them separately."
         )
 
 
@@ -104,19 +104,12 @@ def _refuse_shared_ids(rows: pd.DataFrame, notes: list[str]) -> None:
         if clash.any():
             participant, item = again.loc[clash.idxmax(), ["participant", column]]
             where = again.loc[again["participant"] == participant, _SOURCE].unique()
-            if len(where) > 1:
-                fix = "If these are two people, set separate_ids = true under [analysis]."
-            else:
-                fix = "If these are two people, give one of them another id."
-            # Repeats by design are everyone's. To allow a few would join two people, or a restart.
-            if again["participant"].nunique() > answers["participant"].nunique() / 2:
-                fix += " If trials repeat by design, set allow_repeats = true under [analysis]."
-            else:
-                fix += " If a session was started again, take out the rows that shouldn't count."
-            raise TwodotError(
-                f"Participant {participant} answers {column} {item} more than once, differently, "
-                f"in {name_some(where)}. {fix}"
+            problem = (
+                f"Participant {participant} has more than one answer to {column} {item}, in "
+                f"{name_some(where)}."
             )
+            advice = _advice_on_repeats(answers, again, several_inputs=len(where) > 1)
+            raise TwodotError("\n  ".join([problem, *advice]))
     if len(again):
         notes.append(
             f"{name_some(again['participant'].unique())} saw an image in more than one condition."
@@ -124,6 +117,30 @@ def _refuse_shared_ids(rows: pd.DataFrame, notes: list[str]) -> None:
     spread = answers.groupby("participant")[_SOURCE].nunique()
     if (spread > 1).any():
         notes.append(f"Joined from several inputs: {name_some(spread.index[spread > 1])}.")
+
+
+def _advice_on_repeats(
+    answers: pd.DataFrame, again: pd.DataFrame, *, several_inputs: bool
+) -> list[str]:
+    """Offer a setting only where it is right for the other participants too."""
+    inputs_each = answers.groupby("participant")[_SOURCE].nunique()
+    repeaters = again["participant"].unique()
+    # separate_ids would make two people of anyone whose trials lie in two inputs.
+    if several_inputs and not (inputs_each.drop(repeaters) > 1).any():
+        advice = [
+            "If these are two people, and each person's trials are all in one input, set "
+            "separate_ids = true under [analysis]."
+        ]
+    else:
+        advice = ["If these are two people, give one of them another id."]
+    advice.append(
+        "If a session was started again, keep a copy of the file, and remove the rows that "
+        "should not count."
+    )
+    # Repeats by design are everyone's. To allow a few would join two people, or a restart.
+    if len(repeaters) > len(inputs_each) / 2:
+        advice.append("If trials repeat by design, set allow_repeats = true under [analysis].")
+    return advice
 
 
 def _mark_copies(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from twodot.settings.base import differences
 
 from .source import Procedure, Source
 
-_APART = "Analyse them apart."
+_APART = "Analyse them separately."
 
 
 def shared_design(sources: Mapping[str, Source]) -> Design:
@@ -40,7 +40,8 @@ def shared_procedure(sources: Mapping[str, Source]) -> tuple[Procedure, list[str
                 changes.append("their trial sets")
             elif _seed(earlier) != _seed(later):  # the pictures are hashed in the order dealt
                 notes.append(
-                    f"{one} and {other} have other seeds, so their image files were not compared."
+                    f"{one} and {other} have different seeds, so their image files were not "
+                    "compared."
                 )
             elif earlier.shown[1] != later.shown[1]:
                 changes.append("their image files")
@@ -67,4 +68,4 @@ def _what_was_felt(source: Source) -> dict[str, object]:
 
 
 def _differ(one: str, other: str, what: str) -> str:
-    return f"{one} and {other} are not of one study. They differ in {what}. {_APART}"
+    return f"{one} and {other} are not from the same study. They differ in {what}. {_APART}"

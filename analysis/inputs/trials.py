@@ -86,8 +86,8 @@ def _check_set(trials: pd.DataFrame, shown: TrialSet) -> list[str]:
         )
     if moved := moved_trials(trials, known):
         raise TwodotError(
-            f"{shown.source} has the dots of {name_some(moved, 3)} elsewhere than "
-            f"the responses have them. {fix}"
+            f"{shown.source} and the responses have the dots of {name_some(moved, 3)} in different "
+            f"places. {fix}"
         )
     if len(absent):
         return [

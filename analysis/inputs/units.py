@@ -29,8 +29,15 @@ def read_rt_ms(
     many = (strays >= total.clip(1, _STRAY_COUNT)) & (strays > _STRAY_SHARE * total)
     if many.any():
         row = (stray & participants.map(many)).idxmax()
-        problem = f"{table.cells.at[row, column]} is no RT in {unit}, as the column's others are."
-        table.fail(row, column, f"{problem} Give all in one unit, without thousands separators.")
+        problem = (
+            f"{table.cells.at[row, column]} doesn't look like an RT in {unit}, the unit of the "
+            "column's other values."
+        )
+        table.fail(
+            row,
+            column,
+            f"{problem} Convert all RTs to one unit, and write them without thousands separators.",
+        )
     return (values * 1000).round(6) if unit == "s" else values, unit
 
 
@@ -43,13 +50,17 @@ def _unit(table: Table, column: str, median: float, setting: str) -> str:
         return setting
     where = f"{table.path}, column '{table.headers[column]}': the median RT is {median:g}"
     if fitting:
+        unit = fitting[0]
         teller = "the column's name" if setting == "auto" else "the setting analysis.rt_unit"
         raise TwodotError(
-            f"{where}, which must be in {fitting[0]}, but {teller} says {stated}. Correct that."
+            f"{where}, which looks like {unit}, but {teller} says {stated}. If the RTs are in "
+            f'{unit}, set rt_unit = "{unit}" under [analysis] in the study file.'
         )
     raise TwodotError(
-        f"{where}, which is no usual RT in seconds or in milliseconds. Check the column; if it is "
-        'right, set rt_unit = "s" or "ms" under [analysis] in the study file.'
+        f"{where}, which is not a usual RT in seconds or in milliseconds. If the column is in "
+        "another unit, such as frames or microseconds, or doesn't count from the scene's onset, "
+        f"convert it to milliseconds from that onset. Only if responses really took {median:g} s "
+        f'or {median:g} ms, set rt_unit = "s" or "ms" under [analysis] in the study file.'
     )
 
 

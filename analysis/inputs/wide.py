@@ -52,6 +52,9 @@ def read_wide(table: Table, settings: AnalysisSettings, design: Design) -> Sourc
     description = "a column a participant, correct responses only"
     known = {*published.COLUMNS, *_NOT_NEEDED, *people, *(f"{key}_p" for key in people)}
     unread = [name for key, name in table.headers.items() if key not in known]
-    note = f"{table.path.name}: not read as participants, for lack of a _p column: "
+    note = (
+        f"{table.path.name}: these columns were not read as participants, as no NAME_p column goes "
+        "with them: "
+    )
     notes = [f"{note}{name_some(unread)}."] if unread else []
     return Source(table.path, description, complete(rows), design, trials=trials, notes=notes)

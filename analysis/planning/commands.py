@@ -24,7 +24,7 @@ def power(
     out: Path | None = None,
     study: Path | None = None,
 ) -> None:
-    """Give each effect's power, and the expected ceiling, by number of participants and images.
+    """Estimate each effect's power, and the noise ceiling, by number of participants and images.
 
     Parameters
     ----------

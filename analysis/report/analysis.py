@@ -133,7 +133,12 @@ class Analysis:
 
     def _repr_html_(self) -> str:
         found = self._findings.results
-        lines = [*found["labels"], *found["notes"], prose.size(found), *prose.headlines(found)]
+        lines = [
+            *found["labels"],
+            *found["notes"],
+            prose.size(found),
+            *prose.headlines(found, self.design),
+        ]
         titles = {"conditions": "Mean RT", "mixed_model": "Mixed model of RT"}
         shown = {title: self.tables[name] for name, title in titles.items() if name in self.tables}
         return notebook_html("Behaviour in the two-dot task", lines, shown)

@@ -93,7 +93,7 @@ def _distances(distances: Result, experiment: ExperimentSettings | None) -> list
         low, high = number(found["min_deg"], 1), number(found["max_deg"], 1)
         spread = "" if low == high else f"; range {low}–{high}°"
         described.append(f"{number(found['mean_deg'], 1)}° ({name}{spread})")
-    scale = f"{(experiment or ExperimentSettings()).image_px_per_deg:g} image pixels a degree"
+    scale = f"{(experiment or ExperimentSettings()).image_px_per_deg:g} image pixels per degree"
     known = f"at {scale}" if experiment else f"assuming {scale}"
     return [f"The dots lay {listed(described, 'or')} apart, {known}."]
 
@@ -150,8 +150,8 @@ def _timing(design: Design, experiment: ExperimentSettings | None) -> list[str]:
 
     return [
         f"Each trial showed the center dot for {each(lambda trial: length(trial.fixation_ms))}, "
-        f"{each(cue)}, and then the scene {each(scene)}. The dots on it were {each(dots)}. "
-        f"RT ran from the scene's onset, with {each(deadline)}."
+        f"{each(cue)}, and then the scene {each(scene)}. The dots on it were {each(dots)}. RT was "
+        f"measured from the scene's onset, with {each(deadline)}."
     ]
 
 
@@ -241,7 +241,7 @@ def _tests(results: Result, design: Design, settings: AnalysisSettings) -> list[
     if len(sentences) == 2 and not any(table["between"] for table in tables.values()):
         sentences = [f"{sentences[0][:-1]} and one over images."]
     if tables and any(len(levels) > 2 for levels in design.levels.values()):
-        sentences.append("Repeated measures were corrected after Greenhouse and Geisser.")
+        sentences.append("Tests of repeated measures had the Greenhouse–Geisser correction.")
     if results["contrasts"] and results["n_participants"] > 1:
         slopes = ", and slopes on the dots' true distance," if results["slopes"] else ""
         sentences.append(
@@ -284,12 +284,12 @@ def _model(model: Result, settings: AnalysisSettings) -> list[str]:
     ]
     if len(model["fits"]) > 1:
         sentences.append(
-            f"The slopes were shared out among {len(model['fits'])} fits to all the data, and each "
-            "effect was tested in one that had its own slopes."
+            f"The random slopes were divided among {len(model['fits'])} fits, each to all the "
+            "data, and each effect was tested in a fit that included its random slopes."
         )
     sentences += [
-        f"The slope of {name} was dropped: {why}." for name, why in model["dropped"].items()
+        f"The random slope of {name} was dropped: {why}." for name, why in model["dropped"].items()
     ]
     if model["singular"]:
-        sentences.append("The fit was singular; no term was removed for that.")
+        sentences.append("The fit was singular; no term was removed because of that.")
     return sentences

@@ -24,8 +24,8 @@ GALLERY_TRIALS = 24
 _QUALITY: dict[str, tuple[str, Callable[[float], str]]] = {
     "trials": ("Main trials", numerals.number),
     "kept": ("Kept", numerals.number),
-    "fewest_in_a_condition": ("Fewest a condition", numerals.number),
-    "most_in_a_condition": ("Most a condition", numerals.number),
+    "fewest_in_a_condition": ("Fewest in a condition", numerals.number),
+    "most_in_a_condition": ("Most in a condition", numerals.number),
     "median_rt_ms": ("Median RT (ms)", numerals.number),
     "relation_effect_ms": ("Same-object advantage (ms)", numerals.number),
     "accuracy": ("Correct", numerals.percent),

@@ -29,10 +29,12 @@ def summary(results: Result, design: Design) -> list[str]:
     for condition in design.conditions if design.n_cells() <= MAX_LISTED else ():
         mean = results["conditions"][condition]["by_participant"]
         lines.append(f"  {condition:{width}}{number(mean['mean_ms']):>6} ms")
-    lines += headlines(results)
+    lines += headlines(results, design)
     if results["left_out"]:
         names = [_RESULT_NAMES.get(name, name.replace("_", " ")) for name in results["left_out"]]
-        lines.append(f"Not possible with these data (the report says why): {listed(names)}.")
+        lines.append(
+            f"Analyses that these data don't allow (the report says why): {listed(names)}."
+        )
     # A Windows pipe has no minus sign.
     return [line.replace("−", "-").replace("\u00a0", " ") for line in lines]
 
@@ -40,7 +42,7 @@ def summary(results: Result, design: Design) -> list[str]:
 _RESULT_NAMES = {
     "anova": "ANOVA",
     "anova_by_image": "ANOVA over images",
-    "at_chance": "trials that half got wrong",
+    "at_chance": "trials with 50% errors or more",
     "relation_auc": "area under the ROC curve",
     "shortcuts": "shortcut test",
 }
@@ -60,12 +62,15 @@ def advantage(results: Result) -> list[str]:
     )
 
 
-def headlines(results: Result) -> list[str]:
+def headlines(results: Result, design: Design) -> list[str]:
     lines = advantage(results)
+    for name in design.factors:
+        if effect := (results["contrasts"] or {}).get(name):
+            lines.append(f"{effect['label']} = {with_unit(effect)}{interval_clause(effect)}.")
     if slopes := [f"{number(s['ms_per_deg'], 1)} ({r})" for r, s in _slopes(results).items()]:
-        lines.append(f"Slope in ms a degree: {listed(slopes)}.")
+        lines.append(f"Slope of RT on distance, in ms per degree: {listed(slopes)}.")
     if results["ceiling"]:
-        lines.append(f"Split-half ceiling: {bounded(results['ceiling']['split_half'], 3)}.")
+        lines.append(f"Noise ceiling (split-half): {bounded(results['ceiling']['split_half'], 3)}.")
     return lines + cautions(results)
 
 
@@ -77,7 +82,9 @@ def cautions(results: Result) -> list[str]:
             f"{name_some((name for name in flagged if flagged[name] == flags), 12)} ({flags})"
             for flags in dict.fromkeys(flagged.values())
         )
-        lines.append(f"{counted(len(flagged), 'participant')} flagged, and kept in: {people}.")
+        lines.append(
+            f"{counted(len(flagged), 'participant')} flagged, but still in the analysis: {people}."
+        )
         without = results["flagged"]["without"]
         if effect := without and (without["contrasts"] or {}).get("relation"):
             lines[-1] += (
@@ -85,14 +92,14 @@ def cautions(results: Result) -> list[str]:
                 f"{interval_clause(effect)}."
             )
     if skipped := [name for name, check in results["checks"].items() if check["n_not_checked"]]:
-        lines.append(f"Checks that these data don't allow, for some or all: {listed(skipped)}.")
+        lines.append(f"Some or all participants could not be checked for: {listed(skipped)}.")
     cues = results["shortcuts"]["cues"] if results["shortcuts"] else []
     if telling := [
         f"{c['cue'].lower()} {percent(c['accuracy'], 0)}" for c in cues if c["above_chance"]
     ]:
         lines.append(
-            "The probe's place gives the answer away in part. Guesses from it alone are right "
-            f"more often than chance, 50%: {listed(telling)}."
+            "The probe's position alone predicts the right answer better than chance (50%): "
+            f"{listed(telling)}."
         )
     return lines
 
@@ -122,12 +129,14 @@ def paragraph(results: Result, design: Design) -> str:
         if test := (results["contrasts"] or {}).get(name):
             sentences.append(f"{opening} {with_unit(test)}{interval_clause(test)}.")
     slopes = [
-        f"{number(test['ms_per_deg'], 1)}\u00a0ms a degree {_OBJECTS[relation]}"
-        f"{interval_clause(test)}"
+        f"{number(test['ms_per_deg'], 1)}\u00a0ms per degree "
+        f"{_OBJECTS[relation]}{interval_clause(test)}"
         for relation, test in _slopes(results).items()
     ]
     if slopes:
-        sentences.append(f"With the dots' distance, RT changed by {', and by '.join(slopes)}.")
+        sentences.append(
+            f"As the distance between the dots grew, RT changed by {', and by '.join(slopes)}."
+        )
     for name, unit in {"anova": "participants", "anova_by_image": "images"}.items():
         if table := results[name]:
             tests = [_f_test(effect, table[effect]) for effect in main_effects(design)]
@@ -146,7 +155,7 @@ def paragraph(results: Result, design: Design) -> str:
     if ceiling := results["ceiling"]:
         corrected = ceiling["spearman_brown"]
         sentences.append(
-            f"Halves of the participants agreed on trial means at ρ = "
+            "The split-half reliability of the trial means was ρ = "
             f"{bounded(ceiling['split_half'])}"
             + (f" (Spearman–Brown: {bounded(corrected)})." if known(corrected) else ".")
         )
@@ -199,8 +208,8 @@ def _model_sentences(model: Result, design: Design) -> list[str]:
     if others:
         unreliable = sum(not _reliable(model[name]) for name in others)
         sentences.append(
-            f"Of {counted(len(others), 'further interaction')}, {unreliable} did not reach "
-            "p < .05; no p is corrected for the number of tests."
+            f"Of {counted(len(others), 'further interaction')}, {unreliable} did not reach p < "
+            ".05; p-values are not corrected for multiple tests."
         )
     if sentences:
         first = (

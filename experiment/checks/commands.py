@@ -17,7 +17,7 @@ def check(
     unattended: bool = False,
     photodiode: bool = False,
 ) -> None:
-    """Measure display, tracker, buttons, tone, triggers and disk. Exits 1 on a failure.
+    """Measure display, tracker, buttons, tone, triggers and disk. Exits with 1 if a check fails.
 
     Parameters
     ----------
@@ -28,7 +28,7 @@ def check(
     out
         The folder for the page. Put it on the disk that will hold the data.
     dummy
-        Use a window, and leave the tracker alone.
+        Use a window, and don't connect to the tracker.
     unattended
         Skip the steps that need a person.
     photodiode

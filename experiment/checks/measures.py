@@ -56,11 +56,16 @@ def display_findings(
     scale, card = image_scale(display, px_per_deg), Layout.of((640, 640), display, px_per_deg)
     fits = min(card.left, card.top) >= 0
     yield Finding(
-        "Pixels a degree",
+        "Pixels per degree",
         fits,
         f"{display.px_per_deg:.1f}, so images are "
         + ("drawn pixel for pixel." if scale == 1 else f"scaled by {scale:.3f}.")
-        + ("" if fits else " A 640 px image would not fit: move the screen nearer."),
+        + (
+            ""
+            if fits
+            else " A 640 px image would not fit: move the screen nearer, and change "
+            "display.distance_cm in the rig file to match."
+        ),
     )
 
 
@@ -84,13 +89,13 @@ def tracker_findings(tracker: EyeLink, display: Display, rig: Rig) -> Iterator[F
     yield Finding(
         "Tracker samples",
         bool(abs(rate_hz / wanted - 1) < 0.03 and 0 <= delay_ms < 10),
-        f"{rate_hz:.0f} a second of {wanted} ({tracker.eye} eye); the newest is {delay_ms:.1f} ms "
-        "old. It should be under 10 ms.",
+        f"{rate_hz:.0f} per second, with {wanted} expected ({tracker.eye} eye); the newest is "
+        f"{delay_ms:.1f} ms old. It should be under 10 ms.",
     )
     tracker.connect()
     with tempfile.TemporaryDirectory() as folder:
         tracker.fetch_file(EDF_NAME, path := Path(folder, "check.edf"))
-        yield Finding("EDF transfer", True, f"{path.stat().st_size:,} bytes arrived whole.")
+        yield Finding("EDF transfer", True, f"{path.stat().st_size:,} bytes arrived intact.")
 
 
 def send_series(sender: TriggerSender, display: Display) -> Finding:

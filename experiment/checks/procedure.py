@@ -164,7 +164,7 @@ class _Steps:
                 if self._rig.tracker.device == "none":
                     yield Finding("Tracker", True, "The rig has none, so fixation isn't enforced.")
                 elif dummy:
-                    yield Finding("Tracker", None, "Left alone in dummy mode.")
+                    yield Finding("Tracker", None, "Not used in dummy mode.")
                 else:
                     opened = hardware.open_tracker(self._window, self._rig)
                     stack.callback(opened.close)
@@ -220,7 +220,7 @@ class _Steps:
             for picture in [Picture.SCENE] * frames + [Picture.BLANK] * frames:
                 window.show(picture)
         question = (
-            f"Did the photodiode at the top left show {FLASHES} dark spells of "
+            f"Did the photodiode at the top left show {FLASHES} dark periods of "
             f"{1000 * frames / window.refresh_hz:.0f} ms?"
         )
         return Finding("Photodiode", self._ask(question), question)

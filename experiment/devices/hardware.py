@@ -51,9 +51,9 @@ def require_measurements(rig: Rig) -> None:
     """Another lab's sizes would put every dot at the wrong angle, and nothing would show it."""
     if unset := [name for name in MEASURED if name not in rig.display.model_fields_set]:
         raise TwodotError(
-            f"A real rig needs its own {', '.join(unset)} under [display] in a rig file. Write one "
-            "with `twodot init FOLDER`, measure, and give it with --rig. To rehearse without a "
-            "rig, use --dummy."
+            f"A real run needs your rig's {', '.join(unset)} under [display] in a rig file. Write "
+            "one with `twodot init FOLDER`, enter what you measure (remove the '# ' before those "
+            "lines), and give it with --rig. To rehearse without a rig, use --dummy."
         )
 
 
@@ -145,7 +145,7 @@ def rig_station(rig: Rig, plan: Plan, pictures: Pictures, eye: str | None) -> It
         window = stack.enter_context(closing(open_window(rig, plan.settings, pictures.load)))
         refresh = measure_refresh(window, frames=120)
         if problem := size_problem(window.size, rig) or refresh.problem(rig.display):
-            raise TwodotError(f"{problem} `twodot check` tells more.")
+            raise TwodotError(f"{problem} For details, run `twodot check`.")
         with _refusing():
             eyelink = None
             if rig.tracker.device == "eyelink":

@@ -38,8 +38,8 @@ class Keyboard:
         self._keyboard = keyboard.Keyboard(backend="ptb")
         if self._keyboard.getBackend() != "ptb":
             raise TwodotError(
-                "PsychoPy can't use Psychtoolbox for the keyboard, so keys would have no true "
-                'times. Check that `python -c "import psychtoolbox"` works.'
+                "PsychoPy can't use Psychtoolbox for the keyboard, so key presses would be timed "
+                'wrongly. Check that `python -c "import psychtoolbox"` works.'
             )
         self._keyboard.clearEvents()
         self._down: dict[int, Any] = {}  # by identity: a key press compares equal to its name

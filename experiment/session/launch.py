@@ -16,6 +16,7 @@ from twodot.formats.dataset import Journal, SessionFiles, open_manifest
 from twodot.formats.dataset.terms import changed_rig
 from twodot.formats.manifest import Origin
 from twodot.formats.trialset import TrialSet
+from twodot.numerals import counted
 from twodot.settings import Rig, Study
 from twodot.settings.experiment import ExperimentSettings
 from twodot.settings.simulation import SimulationSettings
@@ -191,7 +192,10 @@ def _details(root: Path, visit: Visit, known: Demographics, *, ask: bool) -> dic
 
 def _check_space(root: Path) -> None:
     if (free_mb := shutil.disk_usage(root).free // 10**6) < MIN_FREE_MB:
-        raise TwodotError(f"The disk of {root} has {free_mb} MB free. Free {MIN_FREE_MB} MB.")
+        raise TwodotError(
+            f"The disk of {root} has {free_mb} MB free, and a session needs {MIN_FREE_MB} MB. Free "
+            "some space."
+        )
 
 
 def _describe(root: Path, visit: Visit) -> None:
@@ -201,7 +205,7 @@ def _describe(root: Path, visit: Visit) -> None:
     say(
         f"Participant {visit.files(root)}{levels}, slot {visit.slot}: 'same' is the "
         f"{schedule.same_hand} hand. {schedule.n_practice} practice trials, then "
-        f"{schedule.n_trials} in {len(schedule.blocks)} block(s)."
+        f"{schedule.n_trials} in {counted(len(schedule.blocks), 'block')}."
     )
     if plan.available > (used := len(plan.main)):
         say(f"The study uses {used} of the set's {plan.available} main images (main_trials).")
@@ -278,7 +282,10 @@ def _fetch(tracker: Tracker, sessions: list[SessionFiles]) -> None:
         warn(str(lost))
     if any(failed):
         root = sessions[0].root
-        warn(f"Gaze is still on the Host PC. To fetch it later, run: twodot gaze {root} --fetch")
+        warn(
+            "The gaze recording (EDF) is still on the Host PC. To fetch it later, run: twodot gaze "
+            f"{root} --fetch"
+        )
 
 
 def _back_up(files: SessionFiles, folder: Path) -> None:

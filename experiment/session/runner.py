@@ -80,7 +80,7 @@ class TrialRunner:
         if row is not None:
             self._run(trial, number, row)
         elif not screens.requests:
-            screens.menu("Gaze doesn't rest on the target. Try again, or calibrate.")
+            screens.menu("Gaze did not stay on the target. Try again, or calibrate.")
 
     def _check_drift(self, trial: Trial) -> Accuracy | None:
         """None if the operator broke off."""
@@ -96,7 +96,7 @@ class TrialRunner:
             self._log.record("drift_check", **drift._asdict())
         if (drift.error_deg or 0) > (limit := self._rig.tracker.drift_limit_deg):
             self._supervisor.tell_operator(
-                f"Drift of {drift.error_deg:g} deg, over {limit:g}: C calibrates."
+                f"Drift of {drift.error_deg:g} deg, over {limit:g}: press C to calibrate."
             )
         return drift
 
@@ -168,7 +168,7 @@ class TrialRunner:
         try:
             insist(lambda: log.record("trial_end", time=self.time(), **record))
         except Quit:
-            warn(f"This trial is in no file. Keep a copy of it: {row}")
+            warn(f"This trial could not be saved. Copy this text, and keep it: {row}")
             raise
         insist(lambda: log.add_event(row))
         insist(lambda: log.add_flips(number, machine.flips, machine.pictures, zero))

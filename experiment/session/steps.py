@@ -131,7 +131,10 @@ class Session:
         if self._unattended:
             raise trouble
         if isinstance(trouble, OSError):
-            message = f"The data can't be saved ({trouble}). Free some space, or close the file."
+            message = (
+                f"The data can't be saved ({trouble}). Free some disk space, or close the file if "
+                "another program has it open."
+            )
         else:
             message = str(trouble)
             self._requests |= _CURES.get(trouble.device, set())

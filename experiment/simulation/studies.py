@@ -83,7 +83,10 @@ def simulate(
     if not 1 <= participants <= MAX_PARTICIPANTS:
         raise TwodotError(f"--participants is {participants}. Give 1 to {MAX_PARTICIPANTS}.")
     if not bids.is_unused(out) or any(out.glob("[!.]*/")):
-        raise TwodotError(f"{out} is in use, and is left as it is. Choose a new or empty folder.")
+        raise TwodotError(
+            f"{out} is in use: it already holds files, and is left as it is. Choose a new or empty "
+            "folder."
+        )
     plan = Plan(trials, settings or study.experiment, practice, design or study.design)
     check_simulable(plan)
     cohort = Cohort(simulation, plan.design, seed)

@@ -74,8 +74,9 @@ def admit(root: Path, visit: Visit, request: Request) -> Visit:
         require_single_slots(root, roster.present, roster.design)
         if changes := changed_terms(open_manifest(root).details["terms"], visit.terms):
             raise TwodotError(
-                f"This session differs from the others in {root}: {name_some(changes)}. Use their "
-                "set, settings and tracker, run it with --pilot, or start another dataset."
+                f"This session differs from the others in {root}: {name_some(changes)}. Use the "
+                "same set, settings and tracker as they did, or start another dataset. For a test "
+                "that stays out of the analysis, add --pilot."
             )
     return visit
 
@@ -84,7 +85,8 @@ def _check_not_withdrawn(files: SessionFiles, backups: list[Path]) -> None:
     withdrawn = Withdrawals(files.root, *backups)
     if replace(files, session=None) in withdrawn:
         raise TwodotError(
-            f"Participant {files.participant} withdrew from {files.root}. Use a new id."
+            f"Participant {files.participant} withdrew from {files.root}. For a new participant, "
+            "use another id."
         )
     if files in withdrawn:
         raise TwodotError(
@@ -97,7 +99,10 @@ def session_to_resume(roster: Roster, request: Request) -> SessionFiles:
     """The session that was named, or else the participant's latest."""
     name = request.participant
     if name not in roster.people and SessionFiles(roster.root, name) not in roster.withdrawn:
-        raise TwodotError(f"{roster.root} has no session of {name} to resume. Drop --resume.")
+        raise TwodotError(
+            f"{roster.root} has no session of {name} to resume. Check the id and --out. Only for a "
+            "new participant, leave out --resume."
+        )
     return roster.session(name, request.session) if request.session else roster.sessions(name)[-1]
 
 
@@ -107,18 +112,24 @@ def _returning(roster: Roster, visit: Visit, request: Request, files: SessionFil
     begun, slot = roster.sessions(name), int(person["slot"])
     label = files.session if files else request.session
     if files is None and str(label).lower() in map(str.lower, session_labels(person)):
-        raise TwodotError(f"{name} has begun session {label}. Go on with it with --resume.")
+        raise TwodotError(f"{name} has begun session {label}. To continue it, add --resume.")
     if session_status(person, label) == "excluded":
         raise TwodotError(f"Participant {files or name} is excluded, so the session can't go on.")
     if request.slot not in (None, slot):
-        raise TwodotError(f"Participant {name} began in slot {slot}. Drop --slot.")
+        raise TwodotError(
+            f"Participant {name} began in slot {slot}. Check the id, or leave out --slot."
+        )
     if request.pilot and person["status"] != "pilot":
-        raise TwodotError(f"Participant {name} began as no pilot. Drop --pilot.")
+        raise TwodotError(
+            f"Participant {name} did not begin as a pilot. Check the id, or leave out --pilot."
+        )
     levels = given_levels(person, visit.plan.design)
     for factor, level in request.levels.items():
         if levels.get(factor, "").lower() != level.lower():
             began = f"{factor}={levels[factor]}" if factor in levels else f"no {factor}"
-            raise TwodotError(f"Participant {name} began with {began}. Drop --level.")
+            raise TwodotError(
+                f"Participant {name} began with {began}. Check the id, or leave out --level."
+            )
     number = begun.index(files) + 1 if files else len(begun) + 1
     return replace(visit, slot=slot, levels=levels, session=label, session_number=number)
 
@@ -127,15 +138,17 @@ def _newcomer(roster: Roster, visit: Visit, request: Request, backups: list[Path
     root, name = roster.root, request.participant
     # Windows and macOS would put "a1" and "A1" in one folder.
     if name.lower() in map(str.lower, roster.people):
-        another = "give the next --session, " if visit.plan.n_sessions > 1 else ""
+        another = (
+            "For their next session, give its --session. " if visit.plan.n_sessions > 1 else ""
+        )
         raise TwodotError(
-            f"The id {name} has been used in {root}. Go on with that session with --resume, "
-            f"{another}or choose another id."
+            f"The id {name} has been used in {root}. For a new person or rehearsal, choose "
+            f"another id. {another}If this person's session was stopped early, add --resume."
         )
     slot, levels = request.slot, _spelt(request.levels, visit)
     if request.replaces is not None:
         if slot is not None or request.pilot:
-            raise TwodotError("--replaces goes with neither --slot nor --pilot. Drop one.")
+            raise TwodotError("--replaces can't be used with --slot or --pilot. Drop one.")
         slot, levels = _seat_of(roster, request.replaces, levels)
     visit.plan.levels(1, 1, levels)  # refuses levels that are wrong or missing
     taken = slots_taken(roster, levels, backups)
@@ -161,8 +174,8 @@ def _spelt(levels: Mapping[str, str], visit: Visit) -> dict[str, str]:
 def _seat_of(roster: Roster, replaced: str, asked: Mapping[str, str]) -> tuple[int, dict[str, str]]:
     if (person := roster.person(replaced))["status"] != "excluded":
         raise TwodotError(
-            f"Participant {replaced} is not excluded. First run: "
-            f"twodot exclude {roster.root} {replaced} --reason TEXT"
+            f"Participant {replaced} is not excluded. If that is the right id, first run: twodot "
+            f"exclude {roster.root} {replaced} --reason TEXT"
         )
     levels = given_levels(person, roster.design)
     if other := [f"{name}={level}" for name, level in asked.items() if levels.get(name) != level]:
@@ -175,7 +188,10 @@ def _check_session_label(roster: Roster, visit: Visit) -> None:
     plan, label, number = visit.plan, visit.session, visit.session_number
     if label is None:
         if plan.n_sessions > 1:
-            raise TwodotError(f"This study has {plan.n_sessions} sessions. Add --session 1.")
+            raise TwodotError(
+                f"This study has {plan.n_sessions} sessions. Say which this is with --session, "
+                "such as --session 1."
+            )
         return
     if number > plan.n_sessions or (label.isdigit() and int(label) > plan.n_sessions):
         raise TwodotError(
@@ -221,7 +237,8 @@ def _check_resumable(files: SessionFiles, visit: Visit) -> None:
         checked_events(files)
     except JournalCutError as error:
         raise TwodotError(
-            f"{error} So nobody knows which scenes were shown. {restore_advice(files.root)}"
+            f"{error} So twodot can't tell which scenes were already shown. "
+            f"{restore_advice(files.root)}"
         ) from error
     except DamageError as error:  # the events are rebuilt from the journal, if there is one
         if journal.opening is None:

@@ -45,7 +45,10 @@ def check_destination(root: Path, origin: Origin) -> None:
     if is_unused(root):
         return
     if not has_manifest(root) and not participants_on_disk(root):
-        raise TwodotError(f"{root} is in use, and is left as it is. Choose a new or empty folder.")
+        raise TwodotError(
+            f"{root} is in use: it already holds files, and is left as it is. Choose a new or "
+            "empty folder."
+        )
     if (held := open_manifest(root).origin) != origin:
         raise TwodotError(
             f"{root} holds {held} data, and this session's would be {origin}. They never mix: "

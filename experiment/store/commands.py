@@ -34,9 +34,15 @@ def status(data: Path, /, *, rig: Path | None = None) -> None:
     slots = ", ".join(f"{levels} {slot}".strip() for levels, slot in state.next_slots.items())
     within = "" if "" in state.next_slots else f" within each of {', '.join(state.next_slots)}"
     say(f"Next slot: {slots}.")
-    say(f"{state.group_size} slots make a full group{within}. Full groups: {state.whole_groups}.")
+    say(
+        f"{state.group_size} slots make a full counterbalancing group{within}. Full groups: "
+        f"{state.whole_groups}."
+    )
     hands = state.same_hand
-    say(f"Included, with 'same' on the left: {hands['left']}; on the right: {hands['right']}.")
+    say(
+        f"Included participants who answer 'same' with the left hand: {hands['left']}; with the "
+        f"right: {hands['right']}."
+    )
     say("Correct trials: " + ", ".join(f"{name} {n}" for name, n in state.correct.items()) + ".")
     for line in [*state.rig_changes, *state.warnings]:
         warn(line)
@@ -49,8 +55,8 @@ def _session_table(state: "Status") -> str:
     if any(row["session"] for row in sessions):
         columns["session"] = "session"
     columns |= {name: name for name in state.manifest.design.varying("participant")}
-    columns |= {"slot": "slot", "same": "same_hand", "status": "status"}
-    rows = [[*columns, "trials", "correct", "breaks", "dropped"]]
+    columns |= {"slot": "slot", "same hand": "same_hand", "status": "status"}
+    rows = [[*columns, "trials", "correct", "fixation breaks", "dropped frames"]]
     for row in sessions:
         breaks = row["fixation_breaks"] if state.fixation_enforced else math.nan
         shares = [
@@ -93,7 +99,7 @@ def withdraw(
     yes: bool = False,
     rig: Path | None = None,
 ) -> None:
-    """Delete a participant's data for good, in every backup too, and free the slot.
+    """Delete a participant's data permanently, in every backup too, and free the slot.
 
     Parameters
     ----------
@@ -102,7 +108,7 @@ def withdraw(
     participant
         The participant's id.
     session
-        Delete only this session. The participant keeps the slot, and their row.
+        Delete only this session. The participant keeps the slot, and their row in participants.tsv.
     yes
         Don't ask first.
     rig
@@ -124,7 +130,7 @@ def withdraw(
 
 
 def backup(data: Path, /, *, to: Path | None = None, rig: Path | None = None) -> None:
-    """Add to the backup all that it lacks, and verify it. `run` does this after each session.
+    """Copy all new data to the backup, and verify it. `run` does this after each session.
 
     Parameters
     ----------
@@ -165,7 +171,8 @@ def restore(
     backup
         A backup, or the folder that holds it. Without it, every backup that the dataset knows.
     prefer_backup
-        Where the two hold different sessions under one id, make the backup's the one that counts.
+        Where the dataset and the backup hold different sessions under one id, use the backup's
+        session. The other is kept aside.
     rig
         The rig file, for its backup folder; rig.toml in this folder if none is given.
     """
@@ -182,7 +189,7 @@ def restore(
             f"No copy could fix all of this:\n{done.problem}\nWhere only a journal is damaged, you "
             "can also rename it to journal.damaged. A complete events file is then read unchecked."
         )
-    say(f"{data} is whole.")
+    say(f"{data} is complete and undamaged.")
 
 
 def merge(*data: Path, out: Path) -> None:

@@ -18,7 +18,7 @@ def _lock(root: Path, name: str, timeout_s: float, work: str) -> Iterator[None]:
         held = FileLock(root / FOLDER / f".{name}", timeout=timeout_s).acquire()
     except Timeout:
         raise TwodotError(
-            f"Another twodot is at work on {work} in {root}. Let it finish."
+            f"Another twodot command is working on {work} in {root}. Wait until it has finished."
         ) from None
     with held:
         yield

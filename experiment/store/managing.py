@@ -81,7 +81,7 @@ def _tell_backups(root: Path, participant: str) -> None:
             for problem in report.problems:
                 warn(problem)
         except (TwodotError, OSError) as error:
-            warn(f"The backup will learn of this with the next session. {error}")
+            warn(f"The backup could not be updated now. The next session will update it. {error}")
 
 
 def withdraw(
@@ -132,7 +132,8 @@ def withdraw(
                 left.append(f"{files.label} in the backup {copy}: {error}")
         left += _delete(files)
     left += [
-        f"{files.label} in the backup {copy}, which isn't connected. Connect it, and repeat this"
+        f"{files.label} in the backup {copy}, which isn't connected. Connect it, and repeat this "
+        "command"
         for copy in backups
         if copy not in connected
     ]
@@ -188,7 +189,7 @@ def _delete(files: SessionFiles) -> list[str]:
             if (roster := Roster(root)).people.pop(files.participant, None):
                 roster.write()
     others = [path for path in [*root.iterdir(), *kept] if _names(path, named)]
-    return [f"what is said of {files.label} in {name_some(others)}"] if others else []
+    return [f"any mention of {files.label} in {name_some(others)}"] if others else []
 
 
 def _names(path: Path, participant: re.Pattern[bytes]) -> bool:

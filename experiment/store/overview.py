@@ -190,7 +190,7 @@ def _session_warnings(data: Dataset, rows: list[dict[str, Any]]) -> list[str]:
         files = session.files
         if session.status == "included" and files.journal.exists() and not row["finished"]:
             warnings.append(
-                f"{files} is unfinished. Go on with `twodot run --resume`, or exclude them."
+                f"{files} is unfinished. Continue with `twodot run --resume`, or exclude them."
             )
         warnings += [
             f"{edf}.EDF of {files} is on the Host PC only. Run: twodot gaze {data.root} --fetch"
@@ -200,8 +200,8 @@ def _session_warnings(data: Dataset, rows: list[dict[str, Any]]) -> list[str]:
             unsaved.append(files)
     if unsaved:
         warnings.append(
-            f"{name_some(unsaved, 20)} is not wholly in the backup, or its drive isn't connected. "
-            f"Run: twodot backup {data.root}"
+            f"{name_some(unsaved, 20)} is not fully backed up, or the backup's drive isn't "
+            f"connected. Run: twodot backup {data.root}"
         )
     return warnings
 
@@ -210,8 +210,9 @@ def _row_warnings(roster: Roster) -> list[str]:
     if not (older := [name for name in roster.present if roster.has_older_row(name)]):
         return []
     return [
-        f"participants.tsv has an earlier row of {name_some(older)}, as in an older copy of it. "
-        f"{restore_advice(roster.root)} If you meant it, add a note to that row."
+        f"participants.tsv has an outdated row for {name_some(older)}: it may have been replaced "
+        f"by an older copy. {restore_advice(roster.root)} If you changed the row on purpose, write "
+        "something in its 'notes' column."
     ]
 
 
@@ -228,5 +229,7 @@ def _backup_warnings(data: Dataset, backups: list[Path]) -> list[str]:
     left: set[SessionFiles] = set(withdrawn.still_in(root)) - set(Withdrawals(root).still_in(root))
     left |= {replace(files, root=root) for copy in backups for files in withdrawn.still_in(copy)}
     return warnings + [
-        f"{files} withdrew, but has data left. Run: {withdraw_command(files)}" for files in left
+        f"{files} withdrew, but some of their data are still there. To delete them, run: "
+        f"{withdraw_command(files)}"
+        for files in left
     ]

@@ -56,8 +56,9 @@ def _refuse_a_pilots_study(roster: Roster, stored: Study) -> None:
     keys += [f"design.factors.{name}" for name in stored.design.factors]
     if keys:
         raise TwodotError(
-            f"{roster.root} holds only pilots, whose study set {name_some(keys)}. This participant "
-            "fixes the study for all later ones, so give its file with --study."
+            f"{roster.root} holds only pilots, whose study file set {name_some(keys)}. The "
+            "settings of this first real participant will hold for all later ones, so give the "
+            "study file with --study."
         )
 
 

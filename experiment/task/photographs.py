@@ -59,8 +59,8 @@ def photographs_of(
     if incomplete:
         raise TwodotError(
             f"{source}: image(s) {name_some(incomplete)} don't have one {phase} trial in each of "
-            f"the {len(cells)} cells of {' × '.join(factors)}. Restore their rows, or remove all "
-            "of them."
+            f"the {len(cells)} cells of {' × '.join(factors)}. Restore the missing rows, or remove "
+            "all rows of those images."
         )
 
     by_kind: dict[int, list[Photograph]] = {}

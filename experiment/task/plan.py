@@ -59,7 +59,8 @@ class Plan:
         for given in (trials, practice or trials):
             if given.manifest.details.get("training"):
                 raise TwodotError(
-                    f"{given.source} is a training set for models. Place one without --training."
+                    f"{given.source} is a training set for models. For participants, run `twodot "
+                    "place` without --training."
                 )
         self.settings = settings
         self.design = (design or Design()).on_set(trials.design, trials.source)

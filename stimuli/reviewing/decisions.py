@@ -196,8 +196,9 @@ class Review:
             self._on_disk = digest, open_reviewable(self.folder).fingerprint
         if self._on_disk[1] not in self._log.fingerprints:
             raise TwodotError(
-                f"{self.folder / trialset.TRIALS} was changed outside the review. Restore it, or "
-                f"delete {REVIEW_LOG} to start a new review of it as it is."
+                f"{self.folder / trialset.TRIALS} was changed outside the review. Restore it. Or, "
+                f"to start a new review without the earlier decisions, move {REVIEW_LOG} out of "
+                "the folder."
             )
         return self._on_disk[1]
 

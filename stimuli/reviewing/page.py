@@ -49,7 +49,7 @@ class ReviewPage:
             case "overview":
                 return {"images": [{"image": name, **self.state(name)} for name in review.images]}
             case _ if request.revision != self.revision:
-                raise TwodotError("The review went on in another tab. Reload this one.")
+                raise TwodotError("The review was continued in another tab. Reload this one.")
             case "accept":
                 review.accept(image)
             case "reject":

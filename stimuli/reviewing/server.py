@@ -140,7 +140,9 @@ class _Handler(BaseHTTPRequestHandler):
                 raise ValueError(length)
             request = PageRequest.model_validate_json(self.rfile.read(length))
         except ValueError:
-            return self._refuse(HTTPStatus.BAD_REQUEST, "The request makes no sense.")
+            return self._refuse(
+                HTTPStatus.BAD_REQUEST, "The request was not understood. Reload the page."
+            )
         if self._route() != "act":
             return self._refuse(HTTPStatus.NOT_FOUND, "Use the address that was printed last.")
         try:

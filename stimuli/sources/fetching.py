@@ -142,7 +142,10 @@ def fetch_published(
         if earlier.mask_file and not with_masks:
             raise TwodotError(f"{out} has masks. To complete it, give --annotations again.")
         if settled:
-            raise TwodotError(f"{out} has been run or changed, so it stays. Choose a new folder.")
+            raise TwodotError(
+                f"{out} has been used with participants, or edited, so it is not replaced. Choose "
+                "a new folder."
+            )
 
     tables = [_fetch_pinned(AUTHORS_HOST, table, mirror) for table in TABLES]
     if with_masks and not annotations:

@@ -31,7 +31,7 @@ def bare_images(request: SetRequest) -> FoundImages:
     """Every picture of the folder, with no dots."""
     folder = request.folder
     if not (paths := PictureFolder(folder).files):
-        raise TwodotError(f"{folder} holds no photographs, and is no trial set. Check the path.")
+        raise TwodotError(f"{folder} holds no photographs, and is not a trial set. Check the path.")
     ids = _ids(paths, folder)
     names = {ids[path]: path.relative_to(folder).as_posix() for path in paths}
     photos, lost = _inspect({ids[path]: path for path in paths}, request, with_dots=False)
@@ -104,7 +104,8 @@ def _by_image(cells: pd.DataFrame, column: str) -> dict[str, str]:
     values = filled.groupby("image")[column]
     if len(mixed := [n for n, own in values if own.str.lower().nunique() > 1]):
         raise TwodotError(
-            f"The rows of {name_some(mixed)} differ in '{column}'. An image has only one."
+            f"The rows of {name_some(mixed)} differ in '{column}'. Give all rows of an image the "
+            "same value."
         )
     return {str(name): value for name, value in values.first().items()}
 
@@ -152,7 +153,7 @@ def _inspect(
         raise TwodotError(
             f"{name_some(unsure)} have an EXIF rotation, which some programs apply and others "
             'ignore. Under [placement], set exif_rotation = "apply" if the photographs were '
-            'upright when you took the dots\' pixels, and "ignore" if they were not.'
+            'upright when you noted the dots\' positions, and "ignore" if they were not.'
         )
     if problems:
         messages = name_some(problem.message for problem in problems.values())

@@ -179,3 +179,12 @@ def test_methods_state_the_true_distances_timing_gaze_and_rigs(tmp_path):
     text = methods(findings, AnalysisSettings(), Procedure(experiment, False))
     assert "Fixation was not enforced" in text
     assert "Gaze" not in text
+
+
+def test_the_summary_gives_the_effect_of_each_declared_factor():
+    table = simulate_factorial(0, 8, 24)
+    rt_ms = table["exposure"].map({"brief": 900, "medium": 850, "long": 800})
+    noise = np.random.default_rng(0).normal(0, 0.01, len(table))
+    lines = analyze(table.assign(rt_ms=rt_ms + noise), design=FACTORIAL).summary()
+    assert any(line.startswith("Exposure: long - brief = -100.0 ms, 95% CI") for line in lines)
+    assert any(line.startswith("Group: control - patient = ") for line in lines)

@@ -104,7 +104,7 @@ def test_a_slope_that_is_only_noise_is_dropped_and_named():
     model = analysis.results["mixed_model"]
     assert list(model["dropped"]) == ["interaction by image"]
     assert model["formula"].endswith("(1 + relation + distance || image)")
-    assert "The slope of interaction by image was dropped" in analysis.methods
+    assert "The random slope of interaction by image was dropped" in analysis.methods
 
 
 def test_slopes_that_are_too_many_are_shared_out(monkeypatch):

@@ -95,6 +95,12 @@ def test_tables_sort_and_slow_trials_leads_to_the_slowest(report, analysis):
     assert 0 < first.bounding_box()["y"] < report.viewport_size["height"]
 
 
+def test_hard_trials_are_described_by_their_errors_and_not_as_at_chance(report):
+    assert report.inner_text("#at-chance") == "Trials with 50% errors or more"
+    assert "25% correct" in report.locator("#at-chance ~ .gallery figure").first.inner_text()
+    assert not any(loose in report.inner_text("main") for loose in ("at chance", "none correct"))
+
+
 def test_figures_are_fit_for_a_journal(analysis):
     for png in (analysis.report.parent / "figures").glob("*.png"):
         with Image.open(png) as picture:

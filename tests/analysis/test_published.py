@@ -105,7 +105,7 @@ def test_the_probes_direction_gives_the_answer_away(standard):
     found = standard.results["shortcuts"]
     shares = sorted(round(sector["share_same"], 2) for sector in found["by_direction"].values())
     assert (shares[0], shares[-1]) == (0.39, 0.68)
-    assert any("gives the answer away" in line for line in standard.summary())
+    assert any("position alone predicts the right answer" in line for line in standard.summary())
 
 
 def test_ceilings_and_the_supplement(results):
@@ -149,7 +149,7 @@ def test_the_table_saved_in_europe_and_its_own_responses_count_once(table, out, 
     )
     inputs = read(save(tmp_path / "table.csv", wide.assign(late=-1), sep=";"), out)
     pd.testing.assert_frame_equal(inputs.responses[CORE], read(out).responses[CORE])
-    assert inputs.notes[0].endswith("for lack of a _p column: late.")
+    assert inputs.notes[0].endswith("as no NAME_p column goes with them: late.")
     assert "repeats 15480 row(s)" in inputs.notes[1]
 
 

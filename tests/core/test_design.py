@@ -98,7 +98,7 @@ def test_contrasts_are_orthogonal_and_span_all_differences(sizes):
     ("text", "message"),
     [
         ("factors.a.levels.x = {cue_sm = 1}", "x sets 'cue_sm', which is not a setting. Did you"),
-        ("factors.a.levels.x = {seed = 1}", "x sets seed, which only [experiment] can"),
+        ("factors.a.levels.x = {seed = 1}", "x sets seed, which can't differ between levels"),
         ("factors.a.levels.x = {cue_ms = -5}", "design.factors.a.levels.x: cue_ms"),
         ("factors.a.levels.x = {texts.block = 'Hi'}", 'need varies = "block"'),
         ("factors.a.levels.x = {picture = 3}", "x.picture must be a name or a folder"),
@@ -117,11 +117,14 @@ def test_contrasts_are_orthogonal_and_span_all_differences(sizes):
         ),
         (
             "factors.a.levels = {x = {}, x-y = {}}\nfactors.b.levels = {z = {}, y-z = {}}",
-            "two cells are named 'same-close-x-y-z'",
+            "two conditions are named 'same-close-x-y-z'",
         ),
         ("distances_px = {}", "design.distances_px"),
         ("distances_px = {a = 50, b = 50}", "the same length"),
-        ("".join(f"factors.f{n}.levels = {{a = {{}}, b = {{}}}}\n" for n in range(40)), "cells"),
+        (
+            "".join(f"factors.f{n}.levels = {{a = {{}}, b = {{}}}}\n" for n in range(40)),
+            "conditions, and the limit is",
+        ),
     ],
     ids=lambda value: value[:30],
 )

@@ -37,7 +37,7 @@ def test_a_rerun_never_overwrites_a_users_file(tmp_path):
     out = tmp_path / "out"
     write(out, {"a.csv": "old"})
     (out / "b.csv").write_text("mine", encoding="utf-8")
-    with pytest.raises(TwodotError, match=r"your own b\.csv"):
+    with pytest.raises(TwodotError, match=r"b\.csv, which twodot didn't write"):
         write(out, {"a.csv": "new", "b.csv": "new"})
     assert contents(out) == {"a.csv": "old", "b.csv": "mine"}
 

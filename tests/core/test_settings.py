@@ -62,12 +62,21 @@ def test_init_overwrites_nothing(cli, tmp_path):
     assert [path.read_text(encoding="utf-8") for path in tmp_path.iterdir()] == ["mine"]
 
 
+NO_HINT = " `twodot init FOLDER` writes files that list them all."
+
+
 @pytest.mark.parametrize(
     ("text", "hint"),
     [
         ("[experiment]\ncue = 3", " Did you mean 'experiment.cue_ms'?"),
-        ("[experiment]\nspeed_of_light = 3", ""),
-        ("[experiment]\nfeedback = false", ""),
+        ("[experiment]\nspeed_of_light = 3", NO_HINT),
+        ("[experiment]\nfeedback = false", NO_HINT),
+        ("[analysis]\ninclude_participants = ['01']", NO_HINT),
+        ("[analysis]\nmax_accuracy = 0.9", NO_HINT),
+        (
+            "[analysis]\nexclude_participant = '01'",
+            " Did you mean 'analysis.exclude_participants'?",
+        ),
         ("[placement]\nmin_rt_ms = 3", " Did you mean 'analysis.min_rt_ms'?"),
     ],
 )

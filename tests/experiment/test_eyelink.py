@@ -142,7 +142,10 @@ def test_a_refused_setting_is_a_warning_and_a_refused_file_is_no_lost_link(linke
     tracker.start_trial(1, measures.CARD)
     assert tracker.rejected == ["heuristic_filter 1 2"]
     assert "didn't accept the setting 'heuristic_filter 1 2'" in capsys.readouterr().err
-    for refused, advice in [("open_data_file", "disk full"), ("screen_pixel_coords", "misplaced")]:
+    for refused, advice in [
+        ("open_data_file", "disk full"),
+        ("screen_pixel_coords", "positions would be wrong"),
+    ]:
         tracker.connect()
         host.refused = [refused]
         with pytest.raises(DeviceLost, match=advice) as lost:

@@ -74,7 +74,7 @@ def test_a_lab_with_no_tracker_gets_real_data(real_run, tmp_path):
             RIG.replace("[display]", "[display]\nwidth_px = 1280\nheight_px = 960"),
             "1024×768 px",
         ),
-        ("nothing", RIG.replace("distance_cm", "# distance_cm"), "needs its own distance_cm"),
+        ("nothing", RIG.replace("distance_cm", "# distance_cm"), "needs your rig's distance_cm"),
     ],
     ids=["sync", "link", "size", "unmeasured"],
 )
@@ -95,7 +95,7 @@ def test_the_check_fails_a_virtual_screen_and_tries_all_else(python, tmp_path, p
     assert page.locator("h1").inner_text() == "Rig check: FAIL"
     rows = {row.split("	")[0]: row for row in page.locator("tbody tr").all_inner_texts()}
     assert "FAIL	The display isn't synchronised" in rows["Refresh"]
-    assert "FAIL	50.0, so images are scaled by 1.472" in rows["Pixels a degree"]
+    assert "FAIL	50.0, so images are scaled by 1.472" in rows["Pixels per degree"]
     assert "pass	The device reports every 8 ms" in rows["Responses"]
     for name in (
         "Resolution",

@@ -92,7 +92,7 @@ def test_gaze_that_wont_rest_spends_no_trial(lab, trials):
         lab.host.gaze = true_gaze
         return "c"
 
-    rig = lab(answers={"<drift>": [drifted], "doesn't rest": [recalibrate]})
+    rig = lab(answers={"<drift>": [drifted], "did not stay": [recalibrate]})
     true_gaze = rig.host.gaze
     rig.run(trials)
     assert rig.events()["outcome"].tolist() == ["correct"] * 4
@@ -268,7 +268,7 @@ def test_an_old_or_empty_journal_never_shortens_the_events(lines, lab, trials):
     rig = quit_after_two(lab, trials)
     path = SessionFiles(rig.out, "01").journal
     path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:lines]))
-    with pytest.raises(TwodotError, match="nobody knows which scenes"):
+    with pytest.raises(TwodotError, match="can't tell which scenes"):
         lab().run(trials, resume=True)
     assert events_path(rig.out, "01").read_bytes().count(b"\n") == 3
 

@@ -140,7 +140,7 @@ def test_the_published_set_is_made_completed_and_then_kept(
 
     full.freeze()
     assert fetch_published(out, skip_missing=True).is_frozen
-    with pytest.raises(TwodotError, match="has been run or changed"):
+    with pytest.raises(TwodotError, match="has been used with participants, or edited"):
         fetch_published(out)
 
 

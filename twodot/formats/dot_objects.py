@@ -23,8 +23,8 @@ def with_objects(trials: pd.DataFrame, positions: pd.DataFrame, coco: Coco) -> p
         image = coco.images[str(name)]
         if (group[["width_px", "height_px"]] != [image.width, image.height]).any(axis=None):
             raise TwodotError(
-                f"{coco.path} gives image {name} a size of {image.width}×{image.height} px, "
-                "unlike the trial table. Use the original annotations."
+                f"{coco.path} gives image {name} a size of {image.width}×{image.height} px, but "
+                "the trial table gives another size. Use the original annotations."
             )
         try:
             found += _image_objects(group, positions, image)

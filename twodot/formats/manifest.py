@@ -90,10 +90,15 @@ def check_output(
         return []
     for path in filter(None, inputs):
         if path.resolve().is_relative_to(out.resolve()):
-            raise TwodotError(f"Writing to {out} could replace the input {path}. Choose another.")
+            raise TwodotError(
+                f"Writing to {out} could replace the input {path}. Choose another folder."
+            )
     if replace and (out / MANIFEST).is_file():
         return read_manifest(out, kind).files
-    raise TwodotError(f"{out} is in use, and is left as it is. Choose a new or empty folder.")
+    raise TwodotError(
+        f"{out} is in use: it already holds files, and is left as it is. Choose a new or empty "
+        "folder."
+    )
 
 
 @contextmanager
@@ -114,7 +119,10 @@ def output_folder(out: Path, manifest: Manifest, *, replace: bool) -> Iterator[P
             return
         present = _file_names(out)
         if in_the_way := sorted(names & present - earlier):
-            raise TwodotError(f"{out} holds your own {name_some(in_the_way)}. Move it away.")
+            raise TwodotError(
+                f"{out} holds {name_some(in_the_way)}, which twodot didn't write and would "
+                "replace. Move it to another folder first."
+            )
         for name in earlier & present - names:
             (out / name).unlink()
         for name in [MANIFEST, *names]:

@@ -37,7 +37,8 @@ class AnalysisSettings(Settings):
     """Ids of images to leave out, in quotes."""
     covariates: list[str] = Field([])
     """Columns that enter both mixed models beside the factors, such as ["age", "occlusion"]: of
-    your table, of the trial set or of participants.tsv. Numbers are centred; words are levels."""
+    your table, of the trial set or of participants.tsv. Numbers are centred; text is
+    categorical."""
     mixed_formula: str | None = None
     """Your own model of RT, in lme4's syntax, such as
     "log_rt ~ relation * distance + (relation | participant) + (1 | image)". Factors enter as
@@ -49,11 +50,12 @@ class AnalysisSettings(Settings):
     allow_repeats: bool = False
     """Set this if, by design, a participant answers the same trial more than once."""
     separate_ids: bool = False
-    """Set this if the inputs use the same ids for different people. Each id then starts with
-    its input's name."""
+    """Set this if the inputs use the same ids for different people. Each id then starts with its
+    input's name, so each person's trials must all be in one input."""
     keep_rows: dict[str, Value | tuple[Value, ...]] = Field({})
     """Which rows of a table are trials, by a column's value or values, such as
-    {"Zone Type" = "response_keyboard"}. Needed only if twodot asks for it."""
+    {"Zone Type" = "response_keyboard"}. All other rows are left out. Needed only if twodot asks for
+    it."""
     columns: Columns = Columns()
     """The names of a table's columns, where twodot doesn't find them itself."""
     codes: Codes = Codes()

@@ -16,6 +16,8 @@ from ..errors import TwodotError
 
 MAX_BYTES = 1_000_000
 _UNIT = re.compile("_(ms|s|px|deg|hz|cm)$")
+_OPPOSITES = ({"min", "max"}, {"include", "exclude"}, {"included", "exclude"})
+_ALL_SETTINGS = "`twodot init FOLDER` writes files that list them all."
 
 
 class Settings(BaseModel):
@@ -38,7 +40,9 @@ def load_settings(path: Path | None, model: type[S]) -> S:
         return model()
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise TwodotError(f"{path} is over 1 MB, so it is no settings file. Check the path.")
+            raise TwodotError(
+                f"{path} is over 1 MB, which is too large for a settings file. Check the path."
+            )
         return model.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise TwodotError(f"{path} can't be read: {error.strerror}.") from error
@@ -56,7 +60,7 @@ def explain(model: type[Settings], problem: ErrorDetails) -> str:
     place = [str(part) for part in problem["loc"]]
     key = ".".join(place)
     if problem["type"] == "extra_forbidden":
-        return f"'{key}' is not a setting. {_suggestion(model, place)}".strip()
+        return f"'{key}' is not a setting. {_suggestion(model, place) or _ALL_SETTINGS}"
     cause = problem["msg"].removeprefix("Value error, ")
     cause += "" if cause.endswith((".", "?")) else "."
     value = "" if isinstance(problem["input"], dict) else f" = {problem['input']!r}"
@@ -68,8 +72,15 @@ def closest(word: str, names: Iterable[str], prefix: str = "") -> str:
     word, names = word.lower(), list(names)
     stem = _UNIT.sub("", word)
     close = [name for name in names if _UNIT.sub("", name) == stem]
-    close = close or difflib.get_close_matches(word, names, n=1, cutoff=0.8)
+    close = close or difflib.get_close_matches(word, names, cutoff=0.8)
+    close = [name for name in close if not _are_opposites(word, name)]
     return f"Did you mean '{prefix}{close[0]}'?" if close else ""
+
+
+def _are_opposites(one: str, other: str) -> bool:
+    """include_images is spelt much like exclude_images, but taking that hint would reverse it."""
+    unshared = set(one.split("_")) ^ set(other.split("_"))
+    return any(pair <= unshared for pair in _OPPOSITES)
 
 
 def _suggestion(model: type[Settings], place: list[str]) -> str:

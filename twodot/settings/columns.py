@@ -23,7 +23,8 @@ class Columns(Settings):
     distance: Names = None
     """The level of distance. Each further factor can be named in the same way."""
     rt: Names = None
-    """The response time. This and any other may be a list, of which each row fills one."""
+    """The response time. This and any other setting here may list several columns, such as one for
+    each block, if each row has a value in only one."""
     correct: Names = None
     """1 for a correct response and 0 for an error."""
     response: Names = None

@@ -17,25 +17,27 @@ class PowerSettings(Settings):
     )
     """The numbers of main images to try. Each participant sees every image once."""
     studies: int = Field(400, ge=20, le=100_000)
-    """Simulated studies for each pair of sizes. With 400, a power is within 5 points."""
+    """Simulated studies for each pair of sizes. With 400, each power is accurate to about 5
+    percentage points."""
     alpha: float = Field(0.05, gt=0, lt=1)
     """The level of each two-sided test."""
     effect_scale: float = Field(1.0, ge=0, le=10)
     """The true effects, as a multiple of those observed. A small pilot overstates the effects
     that it finds, so plan with less than 1 after one."""
     target: float = Field(0.8, gt=0, lt=1)
-    """The power for which the smallest study is named."""
+    """The power that you want. The report names the smallest study that reaches it."""
 
 
 class ComparisonSettings(Settings):
     splits: int = Field(1000, ge=1, le=100_000)
     """Random splits of the participants into halves. The paper's 20 estimate the same scores,
-    with a chance error of about 0.008 in the ceiling."""
+    with a random error of about 0.008 in the ceiling."""
     bootstrap_draws: int = Field(400, ge=50, le=100_000)
     """Resamples of the participants behind each interval and test."""
     references: tuple[str, ...] = ()
-    """Your own models or predictors that were told masks or the relation, by their names in the
-    report. They are scored, but not ranked. twodot knows this of `growth-cone` by itself."""
+    """Your own models or predictors that were given the true masks or the right answer, by their
+    names in the report. They are scored, but not ranked. twodot knows this of `growth-cone` by
+    itself."""
     seed: int = Field(0, ge=0)
     """Seed of the splits and of all resampling."""
     power: PowerSettings = PowerSettings()

@@ -67,19 +67,21 @@ class ExperimentSettings(Settings):
     seed: int = Field(0, ge=0)
     """The study's seed. A participant's plan follows from it and the slot."""
     main_trials: int = Field(256, ge=1)
-    """Main trials a session, at most. Of a larger set, everyone sees the same images."""
+    """The maximum number of main trials in a session. If the set has more images, everyone sees the
+    same images."""
     image_showings: int = Field(1, ge=1, le=100)
     """How often a participant sees each photograph. Repeats come in other conditions."""
     block_trials: int = Field(64, ge=2)
-    """Trials between breaks, at most."""
+    """The maximum number of trials between two breaks."""
     practice_trials: int = Field(32, ge=0)
-    """Practice trials a session, at most."""
+    """The maximum number of practice trials in a session."""
     practice_accuracy: float = Field(0, ge=0, le=1)
     """Repeat the practice until this share of its answers is correct, such as 0.8."""
     practice_rounds: int = Field(3, ge=1, le=20)
     """The most rounds of practice that practice_accuracy may ask for."""
     fixation_ms: Annotated[Length, _length_or_range(50)] = 500.0
-    """How long the center dot shows alone. A range such as [400, 600] is drawn from each trial."""
+    """How long the center dot shows alone. With a range such as [400, 600], each trial gets a
+    random duration from it."""
     cue_ms: Annotated[Length, _length_or_range(0)] = 1000.0
     """How long both dots show before the scene; 0 for no cue. It may be a range too."""
     scene_ms: float | None = Field(None, gt=0, le=LONGEST_MS)
@@ -91,7 +93,7 @@ class ExperimentSettings(Settings):
     deadline_ms: float | None = Field(None, ge=100)
     """End a trial this long after the scene appears. Unset, there is no deadline."""
     blank_ms: float = Field(500, ge=0, le=LONGEST_MS)
-    """The blank screen between trials, at least."""
+    """The shortest blank screen between trials."""
     message_ms: float = Field(1000, ge=0, le=LONGEST_MS)
     """How long the participant is told why a trial ended."""
     tone_hz: float = Field(400, ge=50, le=10_000)
@@ -112,7 +114,8 @@ class ExperimentSettings(Settings):
     rest_timeout_ms: float = Field(3000, ge=100, le=60_000)
     """If gaze hasn't come to rest after this long, recalibration is offered."""
     requeue_aborted: bool = False
-    """Put a trial that gaze ended before its scene at the end of its block, twice at most."""
+    """If fixation breaks before the scene appears, repeat the trial at the end of its block, twice
+    at most."""
     background: Color = "white"
     """The screen around the picture: a name, or a code such as "#808080". Text is black or white,
     whichever stands out."""

@@ -38,8 +38,8 @@ TAKEN_NAMES = frozenset(
 
 class Factor(Settings):
     varies: Varies = "trial"
-    """How often the level changes. With "image", each image's level is in the column of the
-    factor's name in the set's images.csv."""
+    """How often the level changes: by trial, image, block, session or participant. With "image",
+    each image's level is in the column of the factor's name in the set's images.csv."""
     levels: dict[str, dict[str, Any]] = Field(min_length=1)
     """Each level's settings: `picture`, or keys of [experiment] that shape a trial. A level with
     none is a label."""
@@ -74,7 +74,10 @@ class Factor(Settings):
         for name, level in levels.items():
             for key in level:
                 if key in NOT_FOR_LEVELS:
-                    raise ValueError(f"{name} sets {key}, which only [experiment] can. Move it")
+                    raise ValueError(
+                        f"{name} sets {key}, which can't differ between levels. Move it to "
+                        "[experiment]"
+                    )
                 if key not in allowed:
                     hint = closest(key, allowed) or "Use picture, or a key of [experiment]"
                     raise ValueError(f"{name} sets '{key}', which is not a setting. {hint}")
@@ -91,9 +94,14 @@ class Factor(Settings):
         if self.order == "fixed" and self.varies not in ("block", "session"):
             raise ValueError('order = "fixed" needs varies = "block" or "session"')
         if self.varies in ("trial", "image") and any("texts" in v for v in self.levels.values()):
-            raise ValueError('levels that set texts need varies = "block", or slower')
+            raise ValueError(
+                'levels that set texts need varies = "block", "session" or "participant"'
+            )
         if self.varies == "image" and PICTURE in self.keys:
-            raise ValueError("a factor that varies by image can't set picture. Declare another")
+            raise ValueError(
+                "a factor that varies by image can't set picture. Declare a separate factor for "
+                "that"
+            )
         return self
 
 

@@ -24,13 +24,13 @@ class FinetuneSettings(Settings):
     train_classifier: bool = False
     """Whether the classifier learns too, where the images have labels."""
     learning_rate: float = Field(5e-4, gt=0)
-    """Adam's rate, which stays constant."""
+    """Adam's learning rate, which stays constant."""
     epochs: int = Field(1, ge=1)
     """Passes over the images."""
     steps: int | None = Field(None, ge=1)
     """A number of updates to make, in place of `epochs`."""
     batch_size: int | None = Field(None, ge=1)
-    """Images an update, over all processes. Not set: 256 on a GPU, 8 on a CPU."""
+    """Images per update, over all processes. Not set: 256 on a GPU, 8 on a CPU."""
     images_per_pass: int = Field(64, ge=1)
     """The most images that a process holds at once; a larger batch accumulates its gradient over
     several passes. Lower it if memory runs out: the update stays the same."""
@@ -51,7 +51,7 @@ class FinetuneSettings(Settings):
     """Processes that decode images, for each training process. Not set: none on a CPU, and up
     to 8 beside a GPU."""
     checkpoint_every_s: float = Field(120.0, ge=0)
-    """Seconds between checkpoints, and so the most work that a kill can cost."""
+    """Seconds between checkpoints, and so the most work that is lost if the run is stopped."""
     seed: int = Field(0, ge=0, lt=2**63)
     """Decides the order of the images and their crops."""
 

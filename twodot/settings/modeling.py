@@ -32,30 +32,30 @@ class ReadoutSettings(Settings):
     n_folds: int = Field(10, ge=2, le=1000)
     """Folds of the cross-validation."""
     n_seeds: int = Field(10, ge=1, le=1000)
-    """Networks a fold, whose predictions are averaged."""
+    """Networks trained in each fold, whose predictions are averaged."""
     stopping_share: float = Field(0.1, gt=0, le=0.5)
-    """The share of a fold's training part that decides when to stop."""
+    """The share of each fold's training data that is held out for early stopping."""
     epochs: int = Field(80, ge=1)
     """The most passes over the training trials."""
     patience: int = Field(10, ge=1)
-    """Epochs without a better stopping loss that end the training."""
+    """Stop training after this many epochs without a lower validation loss."""
     learning_rate: float = Field(1e-5, gt=0)
-    """Adam's rate in the `paper` recipe."""
+    """Adam's learning rate in the `paper` recipe."""
     drop_at_epoch: int = Field(40, ge=1)
     """Epochs after which the `paper` recipe's rate drops tenfold."""
     batch_size: int = Field(8, ge=1)
-    """Trials a step in the `paper` recipe."""
+    """Trials per step in the `paper` recipe."""
 
 
 class GroupingSettings(Settings):
     learning_rate: float = Field(1e-3, gt=0)
-    """Adam's rate. `--preset paper` makes 0.0005 the default."""
+    """Adam's learning rate. `--preset paper` makes 0.0005 the default."""
     epochs: int = Field(20, ge=1)
     """Passes over the training set. `--preset paper` makes 30 the default."""
     drop_at_epoch: int = Field(10, ge=1)
     """Epochs after which the rate drops tenfold. `--preset paper` makes 15 the default."""
     batch_size: int | None = Field(None, ge=1)
-    """Trials a step. Unset, it grows with the set from 32 to 256. `--preset paper` makes 32
+    """Trials per step. Unset, it grows with the set from 32 to 256. `--preset paper` makes 32
     the default."""
     both_orders: bool = True
     """Swap the two dots in half of each batch, since their order doesn't change the answer.
@@ -63,7 +63,7 @@ class GroupingSettings(Settings):
     n_seeds: int = Field(3, ge=2, le=100)
     """Networks, whose accuracies are averaged. The interval includes how much they differ."""
     max_images: int | None = Field(None, ge=1)
-    """Use only the training set's first so many images. Unset, all are used."""
+    """Use only this many images, from the start of the training set. Unset, all are used."""
 
 
 class ObjectSettings(Settings):
@@ -112,8 +112,9 @@ class ModelingSettings(Settings):
     device: str = "auto"
     """`auto`, `cpu`, `mps`, `cuda` or `cuda:N`."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` takes bfloat16 where the hardware computes in it, for the few networks whose figures
-    are known not to move; otherwise float32. `--preset paper` makes `float32` the default."""
+    """`auto` takes bfloat16 where the hardware computes in it, for the few networks whose results
+    are known not to change with it; otherwise float32. `--preset paper` makes `float32` the
+    default."""
     batch_size: int | None = Field(None, ge=1)
     """Images of one shape in a forward pass. Unset, it is 1 on a CPU and 8 on a GPU."""
     cache: bool = True

@@ -7,22 +7,25 @@ from .base import Settings
 
 class PlacementSettings(Settings):
     tolerance_px: float = Field(7, ge=0.5, le=100)
-    """How far a probe's distance may lie from its length in `design.distances_px`."""
+    """How much a probe's distance may differ from its length in `design.distances_px`."""
     match_px: float = Field(2, ge=0, le=200)
     """How much an image's same-object and different-object distances may differ."""
     edge_margin_px: float = Field(5, ge=1, le=100)
     """The least distance from a dot's middle to a pixel outside its object or the image."""
     center_within_px: float = Field(24, ge=0, le=200)
-    """How far the center dot may lie from the image's middle. It lies as near as works."""
+    """How far the center dot may lie from the image's middle. It goes as near to the middle as the
+    other rules allow."""
     exclude_categories: tuple[str, ...] = ("dining table", "bed", "couch")
-    """No dot lies on these. In COCO, their masks often take in the things that lie on them."""
+    """No dot lies on objects of these categories. In COCO, their masks often include the things
+    that lie on them."""
     balance: bool = True
     """Choose probes so that their position, direction and distance from an edge say as little as
     possible about the answer. If false, they are drawn at random."""
     practice_images: int = Field(32, ge=0)
-    """Practice images. A set with too few images for both phases gets the same share."""
+    """The number of practice images. A smaller set is split into practice and main images in the
+    same proportion."""
     main_images: int = Field(256, ge=1)
-    """Main images that `review` ends with. Until then, a set keeps all that qualify."""
+    """The number of main images after `review`. Until then, a set keeps all that qualify."""
     max_width_px: int = Field(1024, ge=16, le=10_000)
     """A wider image is shrunk to fit before its dots are placed."""
     max_height_px: int = Field(768, ge=16, le=10_000)

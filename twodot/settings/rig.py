@@ -37,11 +37,12 @@ class DisplaySettings(Settings):
     refresh_hz: float = Field(100, ge=50, le=500)
     """The refresh rate. A real run refuses a display that is over 1% off."""
     width_cm: float = Field(37.5, ge=10, le=1000)
-    """Width of the lit picture. Measure it: a real run needs this line set."""
+    """Width of the screen's lit area. Measure it: a real run doesn't start until you set it."""
     height_cm: float = Field(28.1, ge=5, le=1000)
-    """Height of the lit picture. Measure it: a real run needs this line set."""
+    """Height of the screen's lit area. Measure it: a real run doesn't start until you set it."""
     distance_cm: float = Field(70, ge=20, le=1000)
-    """From the eye to the middle of the screen. Measure it: a real run needs this line set."""
+    """From the eye to the middle of the screen. Measure it: a real run doesn't start until you set
+    it."""
     screen: int = Field(0, ge=0)
     """Which monitor, counted from 0."""
     photodiode_px: int = Field(0, ge=0, le=200)
@@ -70,13 +71,13 @@ class TrackerSettings(Settings):
     address: Annotated[str, AfterValidator(lambda text: str(IPv4Address(text)))] = "100.1.1.1"
     """The Host PC's address."""
     sample_rate_hz: Literal[250, 500, 1000, 2000] = 1000
-    """Samples a second."""
+    """Samples per second."""
     saccade_velocity_deg_s: int = Field(30, gt=0)
     """The Host's parser: velocity threshold."""
     saccade_acceleration_deg_s2: int = Field(8000, gt=0)
     """The Host's parser: acceleration threshold."""
     link_filter: Literal[0, 1, 2] = 1
-    """Noise filter on the samples that end trials: off, standard or extra."""
+    """Noise filter on the samples that end trials: 0 off, 1 standard, 2 extra."""
     file_filter: Literal[0, 1, 2] = 2
     """Noise filter on the samples in the EDF file."""
     calibration: Literal["H3", "HV3", "HV5", "HV9", "HV13"] = "HV9"
@@ -137,7 +138,7 @@ class Rig(Settings):
     backup_folder: Path | None = None
     """An existing folder, best on another disk. Each session is copied there and verified."""
     first_slot: int = Field(1, ge=1)
-    """The lowest slot that this rig gives out. With two rigs, give the second one such as 101."""
+    """The lowest slot that this rig gives out. With two rigs, set it to 101, say, on the second."""
     sound_device: str | None = None
     """Part of the name of the sound output. Unset, the system's default is used."""
     display: DisplaySettings = DisplaySettings()

@@ -21,7 +21,7 @@ class SimulationSettings(Settings):
     same_distance_effect_ms: float = 35
     """The farthest distance minus the nearest, on the same object. Between them RT is linear."""
     different_distance_effect_ms: float = 0
-    """The same, on different objects."""
+    """The farthest distance minus the nearest, on different objects."""
     effects_ms: Effects = Field({})
     """How much slower a level is than the others, as in orientation = { inverted = 40 }. For an
     interaction, join factors and levels: "relation:orientation" = { same-inverted = 30 }."""

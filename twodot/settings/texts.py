@@ -41,7 +41,8 @@ class Texts(Settings):
         "Keep your eyes on the first dot until you have answered, and try not to blink.\n\n"
         f"{_TARGET}\n\n{_GO_ON}"
     )
-    """Fills {gaze_rule} where gaze is "abort" or "record". Without a tracker, nothing does."""
+    """Fills {gaze_rule} where gaze is "abort" or "record". Without a tracker, {gaze_rule} is
+    empty."""
     gaze_free: str = (
         "Keep your eyes on the first dot until the picture appears. Then look wherever you "
         f"like.\n\n{_TARGET}\n\n{_GO_ON}"

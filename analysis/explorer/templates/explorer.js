@@ -82,7 +82,7 @@
       "aria-sort", column !== sorted ? "none" : descending ? "descending" : "ascending"));
     const cut = found.length > MAX_ROWS ? `; the first ${MAX_ROWS} are listed` : "";
     count.textContent = `${found.length} of ${trials.length} trials${cut}. `
-      + "Click a heading to sort, and a row to see the trial; the arrow keys move on.";
+      + "Click a heading to sort, and a row to see the trial; the arrow keys go to the next.";
     show(rows.has(current) ? current : found.find(pictureOf) ?? found[0]);
   }
 
@@ -182,7 +182,7 @@
     detail.replaceChildren(
       html("h3", {}, trial.trial, objects && ` (${objects})`), ...siblings, picture,
       ...scanPathChoice(trial, picture), strip(trial),
-      html("p", { class: "note" }, "RTs in ms: ● kept, × dropped, | mean. Point at one to see whose."),
+      html("p", { class: "note" }, "RTs in ms: ● kept, × dropped, | mean. Point at one to see its participant."),
       verdicts(trial),
     );
   }

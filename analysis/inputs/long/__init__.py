@@ -16,7 +16,14 @@ from .columns import Roles, as_one
 from .conditions import has_condition, read_levels, spellings_of, with_names_split
 from .details import is_our_own, read_details, read_phases
 from .outcomes import NO_ANSWER, flag, marks_of, read_outcomes, without_unscored
-from .rows import ask_which_rows, chosen_rows, refuse_answered_screens, unanswered_screens
+from .rows import (
+    HOW_TO_KEEP_ROWS,
+    chosen_rows,
+    notes_on_chosen_rows,
+    refuse_answered_screens,
+    refuse_rows,
+    unanswered_screens,
+)
 
 _A_TIME = r"\[?\s*(?:np\.\w+\()?[0-9.,]*[1-9]"
 
@@ -56,6 +63,7 @@ def read_long(whole: Table, settings: AnalysisSettings, design: Design) -> Sourc
         design,
         other_columns=list(others.columns),
         passed_over=len(whole.cells) - len(rows),
+        notes=notes_on_chosen_rows(whole, settings),
     )
 
 
@@ -67,8 +75,15 @@ def _refuse_trials_without_condition(table: Table, in_condition: pd.Series, role
     like_a_trial = image.isin(shown) | (marks == "1") | ((marks == "0") & (image != ""))
     times = others.cells[roles.used["rt"]].apply(lambda cells: cells.str.match(_A_TIME))
     if (doubtful := like_a_trial & times.any(axis=1)).any():
-        problem = f"{doubtful.sum()} row(s) look like trials, but have no condition that is known"
-        ask_which_rows(table, [doubtful.idxmax(), in_condition.idxmax()], problem)
+        problem = (
+            f"{doubtful.sum()} row(s) look like trials, but their condition is missing or unknown. "
+            "Here is one, and then a usual trial"
+        )
+        advice = (
+            "If they are trials, write their condition as the other trials have it.\n"
+            f"Only if they are not, {HOW_TO_KEEP_ROWS}"
+        )
+        refuse_rows(table, [doubtful.idxmax(), in_condition.idxmax()], problem, advice)
 
 
 def _only_trials(
@@ -96,8 +111,12 @@ def _refuse_rts_elsewhere(table: Table, rows: pd.DataFrame, roles: Roles) -> Non
     for column in roles.other_rts(table):
         if (found := correct & untimed.cells[column].str.match(_A_TIME)).any():
             taken = name_some(table.headers[name] for name in roles.used["rt"])
-            problem = f"this answer has a time here, and none in {taken}."
-            table.fail(found.idxmax(), column, f"{problem} Gather all answers' RTs in one column.")
+            problem = f"this correct answer has a time in this column, but none in {taken}."
+            table.fail(
+                found.idxmax(),
+                column,
+                f"{problem} Put the RTs of all same/different answers in one column.",
+            )
 
 
 def _times(table: Table, roles: Roles) -> tuple[Table, str]:

@@ -160,8 +160,9 @@ def as_one(table: Table, group: Sequence[str], role: str) -> Table:
             held = [f"{table.headers[n]} ({table.cells.at[row, n] or 'empty'})" for n in group]
             raise TwodotError(
                 f"{table.path}, row {row}: several columns could be its '{role}': "
-                f"{name_some(held, 8)}. Name all that belong to the answer to the scene in the "
-                f'study file: [analysis.columns] {role} = ["..."].'
+                f"{name_some(held, 8)}. Choose the column of the same/different answer, or one "
+                f'for each block: write {role} = ["COLUMN", ...] under [analysis.columns] in the '
+                "study file."
             )
         gathered = gathered.mask(adds | (gathered == ""), other)
     return table.with_column(group[0], gathered)
@@ -175,12 +176,13 @@ def _first_items(table: Table, column: str, role: str) -> pd.Series:
 
 
 def how_to_map(role: str) -> str:
-    return f'Name the column in the study file: [analysis.columns] {role} = "...".'
+    return f'write {role} = "COLUMN" under [analysis.columns] in the study file.'
 
 
 def lacks(table: Table, role: str) -> TwodotError:
     filled = [name for key, name in table.headers.items() if _filled(table, key).any()]
     return TwodotError(
-        f"{table.path} has no column for '{role}'. These hold values: "
-        f"{name_some(filled, 30)}. {how_to_map(role)}"
+        f"{table.path} has no column for '{role}'. Its columns with values are "
+        f"{name_some(filled, 30)}. If it is one of those, {how_to_map(role)} If not, add a "
+        f"column '{role}'."
     )

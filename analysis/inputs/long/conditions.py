@@ -12,6 +12,7 @@ from twodot.settings.analysis import AnalysisSettings
 from twodot.tables import Table
 
 from .columns import Roles, lacks
+from .rows import HOW_TO_KEEP_ROWS
 
 
 def decode(table: Table, column: str, spellings: Mapping[str, str], role: str) -> pd.Series:
@@ -20,11 +21,20 @@ def decode(table: Table, column: str, spellings: Mapping[str, str], role: str) -
     try:
         return table.choices(column, spellings)
     except TwodotError as error:
-        raise TwodotError(
-            f"{error} Correct the cell, or say what it means in the study file: [analysis.codes] "
-            f"{role}. If such rows are not trials of this task, leave them out with keep_rows "
-            "under [analysis]."
-        ) from error
+        raise TwodotError("\n  ".join([str(error), *_advice_on_unknown_value(role)])) from error
+
+
+def _advice_on_unknown_value(role: str) -> list[str]:
+    advice = [
+        "If it is a typing mistake, correct the cell.",
+        f'If it is your code for one of those, write {role} = {{ CODE = "MEANING", ... }} under '
+        "[analysis.codes] in the study file.",
+    ]
+    if role == "response":  # keep_rows would also take out the trials that have no response
+        return [*advice, "If it is a key that gave no answer, empty the cell."]
+    if role not in ("relation", "phase"):
+        advice.append(f"If it is a further level of {role}, declare it under [design].")
+    return [*advice, f"If such rows are not trials of this task, {HOW_TO_KEEP_ROWS}"]
 
 
 def spellings_of(design: Design, settings: AnalysisSettings) -> dict[str, dict[str, str]]:
@@ -43,7 +53,8 @@ def spellings_of(design: Design, settings: AnalysisSettings) -> dict[str, dict[s
         if unknown := sorted(set(own.values()) - set(levels)):
             raise TwodotError(
                 f"analysis.codes.{name} gives '{unknown[0]}', but the design's levels of {name} "
-                f"are {name_some(levels, 12)}. Use those, or declare it under [design]."
+                f"are {name_some(levels, 12)}. If it is a further level, declare it under "
+                "[design]. If not, correct the name."
             )
         spellings[name] = design.spellings(name) | own
     return spellings

@@ -26,6 +26,7 @@ _OPPOSITE = {"same": "different", "different": "same"}
 _UNMARKED = -1
 UNSCORED = "unscored"  # a time without an accuracy, until the trials' rows are known
 _MIN_TO_TELL_SWAPPED = 8  # answers
+_MIN_LIKELY_ACCURACY = 0.65
 
 
 def flag(table: Table, column: str) -> pd.Series:
@@ -98,7 +99,10 @@ def _correct(
         if marked is None:
             _refuse_swapped_keys(table, correct, rows, settings)
         elif (differs := ((marked - correct).abs() == 1) & ~_several_presses(table, roles)).any():
-            problem = "this contradicts the row's response and relation. Check what the keys meant."
+            problem = (
+                "this accuracy contradicts the row's response and relation. Check which key meant "
+                '"same" for this participant, and how the accuracy was worked out.'
+            )
             table.fail(differs.idxmax(), roles.used["correct"][0], problem)
         return correct, True
     if marked is not None:
@@ -149,7 +153,10 @@ def _answers(
     if (same := roles.read(table, "same_button", _filled_codes)) is not None:
         if not keys.isin(same).any():
             named = table.headers[roles.used["same_button"][0]]
-            problem = f"no response equals a value of '{named}'. Spell the buttons alike in both."
+            problem = (
+                f"no response equals a value of '{named}'. Use the same names for the buttons in "
+                "both columns."
+            )
             table.fail(keys.index[0], column, problem)
         # "Different" is a button that means "same" to others, or else the most used other one.
         others = keys[keys != same]
@@ -196,9 +203,10 @@ def _refuse_swapped_keys(
         names := sorted(set(swapped) - set(settings.exclude_participants))
     ):
         raise TwodotError(
-            f"{table.path}: by analysis.codes.response, over three in four answers of "
-            f"{name_some(names)} are wrong, so the keys meant the opposite for them. Add a column "
-            "'same_button' with each participant's key for \"same\", and remove those codes."
+            f"{table.path}: with analysis.codes.response, over 75% of the answers of "
+            f"{name_some(names)} are wrong, so the keys probably meant the opposite for them. Add "
+            "a column 'same_button' with each participant's key for \"same\", and remove those "
+            "codes."
         )
 
 
@@ -214,25 +222,29 @@ def _refuse_errors_among_correct(
 
 
 _WHAT_KEYS_MEANT = (
-    "Say what the keys meant: with a column 'same_button' that holds each participant's key for "
-    '"same" or, if that was one key for all, with [analysis.codes] response in the study file.'
+    "Say what the keys meant: add a column 'same_button' with each participant's key for "
+    '"same". If everyone had the same keys, you can instead write response = { KEY = "same", '
+    'OTHER_KEY = "different" } under [analysis.codes] in the study file.'
 )
 
 
 def _accuracy_unknown(table: Table, roles: Roles, keys: pd.Series | None) -> TwodotError:
-    problem = f"{table.path} doesn't say which responses were correct."
-    marks = [
-        name
-        for key, name in table.headers.items()
-        if {ACCURACY.get(code) for code in table.cells[key].str.lower().unique()} == {"0", "1"}
+    candidates = [name for key, name in table.headers.items() if _may_be_accuracy(table, key)]
+    perhaps = f" (perhaps {name_some(candidates)})" if candidates else ""
+    lines = [
+        f"{table.path} doesn't say which responses were correct.",
+        f"If a column has 1 for a correct response and 0 for an error{perhaps}, name it: "
+        f"{how_to_map('correct')}",
     ]
-    if marks:
-        problem += f" If one of {name_some(marks)} does: {how_to_map('correct')}"
     if keys is not None:
-        problem += f" Its responses are {name_some(keys.dropna().unique())}. {_WHAT_KEYS_MEANT}"
-    if not marks and keys is None:
-        problem += f" {how_to_map('correct')}"
-    return TwodotError(
-        f"{problem} Only if every error has been taken out of it, set all_correct = true under "
-        "[analysis]."
+        lines.append(f"Its responses are {name_some(keys.dropna().unique())}. {_WHAT_KEYS_MEANT}")
+    lines.append(
+        "Only if the table holds no errors at all, set all_correct = true under [analysis]."
     )
+    return TwodotError("\n  ".join(lines))
+
+
+def _may_be_accuracy(table: Table, column: str) -> bool:
+    """Mostly 1, unlike a column that marks errors, or one that holds the relation or the key."""
+    marks = table.cells[column].str.lower().map(ACCURACY)
+    return bool(marks.notna().all() and _MIN_LIKELY_ACCURACY < (marks == "1").mean() < 1)

@@ -11,6 +11,10 @@ from twodot.tables import Table, column_key
 from ...responses import is_answered
 
 _MAX_KINDS = 8  # a column with more values doesn't name kinds of screen
+HOW_TO_KEEP_ROWS = (
+    'write keep_rows = { "COLUMN" = ["VALUE", ...] } under [analysis] in the study file. List '
+    "every value that your trials have in that column: all other rows are left out."
+)
 
 
 def chosen_rows(table: Table, settings: AnalysisSettings) -> Table:
@@ -24,10 +28,24 @@ def chosen_rows(table: Table, settings: AnalysisSettings) -> Table:
         if not (chosen := table.codes(column).isin(wanted)).any():
             raise TwodotError(
                 f"{table.path} has no row whose '{name}' is {name_some(wanted)}, as "
-                f"analysis.keep_rows asks. It has {name_some(table.cells[column].unique(), 12)}."
+                "analysis.keep_rows asks. That column holds "
+                f"{name_some(table.cells[column].unique(), 12)}."
             )
         table = table.rows(chosen)
     return table
+
+
+def notes_on_chosen_rows(table: Table, settings: AnalysisSettings) -> list[str]:
+    """Name the values that `keep_rows` leaves out, so that a forgotten one is seen."""
+    notes = []
+    for name, wanted in settings.kept_values().items():
+        column = column_key(name)
+        if others := sorted(set(table.cells[column][~table.codes(column).isin(wanted)]) - {""}):
+            notes.append(
+                f"keep_rows left out the rows whose '{name}' is {name_some(others, 12)}. "
+                "Check that none of them is a trial."
+            )
+    return notes
 
 
 def unanswered_screens(rows: pd.DataFrame) -> pd.Series:
@@ -54,12 +72,15 @@ def refuse_answered_screens(table: Table, rows: pd.DataFrame) -> None:
     if follows.sum() > 0.5 * trial.nunique():
         first = int(follows.to_numpy().argmax())
         shown = list(answers.index[first - 1 : first + 1])
-        ask_which_rows(table, shown, "each trial has several rows with a time, as these do")
+        problem = "each trial has several rows with a time, like these two"
+        advice = f"To choose the rows of the same/different answer, {HOW_TO_KEEP_ROWS}"
+        refuse_rows(table, shown, problem, advice)
 
 
-def ask_which_rows(table: Table, shown: list[object], problem: str) -> NoReturn:
-    """Show some rows by the columns that tell them apart, and the setting that selects rows."""
-    cells = table.cells
+def refuse_rows(table: Table, shown: list[object], problem: str, advice: str) -> NoReturn:
+    """Stop, and show some rows by the columns that tell them apart."""
+    # Not the columns that were split from another: the file doesn't have them.
+    cells = table.cells[[key for key, name in table.headers.items() if key == column_key(name)]]
     differing = [name for name in cells if cells.loc[shown, name].nunique() > 1]
     kinds = [name for name in differing if cells[name].nunique() <= _MAX_KINDS]
     lines = [
@@ -70,8 +91,4 @@ def ask_which_rows(table: Table, shown: list[object], problem: str) -> NoReturn:
         )
         for row in shown
     ]
-    raise TwodotError(
-        f"{table.path}: {problem}.{''.join(lines)}\nSay which rows hold the answer to the scene, "
-        'by a column that names the screen: [analysis] keep_rows = { "COLUMN" = "VALUE" } in the '
-        "study file. If a row is a trial that lost its values, fill them in."
-    )
+    raise TwodotError(f"{table.path}: {problem}.{''.join(lines)}\n{advice}")

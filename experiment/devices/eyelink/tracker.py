@@ -90,7 +90,9 @@ class EyeLink:
         """An older Host doesn't know every setting, and only one of them is vital."""
         refused = f"The Host PC didn't accept the setting '{command}' ({reason})."
         if command.startswith(texts.VITAL_COMMAND):
-            raise DeviceLost("tracker", f"{refused} Gaze would be misplaced. Restart the Host PC.")
+            raise DeviceLost(
+                "tracker", f"{refused} Gaze positions would be wrong. Restart the Host PC."
+            )
         warn(f"{refused} It keeps its own value.")
 
     def fetch_file(self, name: str, path: Path) -> None:

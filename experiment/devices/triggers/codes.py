@@ -38,7 +38,7 @@ def code_table(design: Design) -> list[Code]:
     """
     if (count := len(design.conditions)) > MAX_CONDITIONS:
         raise TwodotError(
-            f"The design has {count} conditions, but a trigger's byte has room for "
+            f"The design has {count} conditions, but there are trigger codes for only "
             f'{MAX_CONDITIONS}. Use fewer factors or levels, or set triggers.device to "none".'
         )
     scenes = enumerate(design.conditions, FIRST_SCENE_CODE)

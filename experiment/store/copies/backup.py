@@ -51,13 +51,18 @@ def back_up(
     growth = Growth(root, copy, only=only, verify=participant).run()
     problems = list(growth.conflicts)
     if growth.conflicts:
-        problems.append(f"To go on with the backup's, run: twodot restore {root} --prefer-backup")
+        problems.append(
+            f"If the backup's session is the right one, run: twodot restore {root} --prefer-backup"
+        )
     if growth.faults:
         problems += [*growth.faults, restore_advice(root)]
     withdrawn = Withdrawals(copy)
     mark_withdrawn(root, withdrawn.marks)  # an older copy learns who has withdrawn since
     for files in {replace(f, root=root) for at in (root, copy) for f in withdrawn.still_in(at)}:
-        problems.append(f"{files} withdrew, but has data left. Run: {withdraw_command(files)}")
+        problems.append(
+            f"{files} withdrew, but some of their data are still there. To delete them, run: "
+            f"{withdraw_command(files)}"
+        )
     return BackupReport(copy, problems)
 
 

@@ -119,8 +119,8 @@ class Growth:
         if state is Standing.DIFFERENT and not self.overrule:
             self.conflicts.append(
                 f"There are two different sessions of {ours}. In {self.source}: {describe(ours)}. "
-                f"In {self.target}: {describe(theirs)}. That stays, and the first is kept beside "
-                f"it, in {self._keep_session(ours, theirs)}."
+                f"In {self.target}: {describe(theirs)}. The second stays in place, and a copy of "
+                f"the first is kept in {self._keep_session(ours, theirs)}."
             )
             return first_record(ours) == first_record(theirs)
         if state is Standing.DIFFERENT:

@@ -53,7 +53,10 @@ def merge(sources: Sequence[Path], *, out: Path) -> Dataset:
         require_no_session_running(out)
         datasets.insert(0, read_dataset(out))
     elif not bids.is_unused(out):
-        raise TwodotError(f"{out} is in use, and is left as it is. Choose a new or empty folder.")
+        raise TwodotError(
+            f"{out} is in use: it already holds files, and is left as it is. Choose a new or empty "
+            "folder."
+        )
     withdrawn = Withdrawals(*(data.root for data in datasets))
     _require_clear_withdrawals([data for data in datasets if data.root != out])
     studies = [data for data in datasets if _has_included(data) or data.root == out] or datasets
@@ -93,8 +96,8 @@ def _require_one_study(first: Dataset, data: Dataset) -> None:
         changes.append(f"its data are {data.manifest.origin}, not {first.manifest.origin}")
     if changes:
         raise TwodotError(
-            f"{data.root} is another study than {first.root}: {name_some(changes)}. Nothing was "
-            "merged. Analyse each by itself."
+            f"{data.root} is not the same study as {first.root}: {name_some(changes)}. Nothing was "
+            "merged. Analyse them separately."
         )
 
 

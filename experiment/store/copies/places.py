@@ -32,8 +32,8 @@ def check_backup_folder(root: Path, folder: Path) -> None:
         raise TwodotError(f"The backup folder {folder} is inside {root}. Choose one outside it.")
     if has_manifest(root) and (folder / backup_name(root)).resolve() == root.resolve():
         raise TwodotError(
-            f"{root} is the backup itself. Make a dataset from it to work in: "
-            f"twodot restore NEW_FOLDER --backup {root}"
+            f"{root} is the backup itself. Don't work in it. To make a working copy, run: twodot "
+            f"restore NEW_FOLDER --backup {root}"
         )
 
 

@@ -85,8 +85,8 @@ def _require_manifest(root: Path) -> None:
         open_manifest(root)
     except TwodotError as error:
         raise TwodotError(
-            f"{root} has no manifest that can be read, and knows no backup that is connected. "
-            "Give the backup's folder with --backup."
+            f"{root} has no manifest that can be read, and no backup of it was found. Give the "
+            "backup's folder with --backup."
         ) from error
 
 
@@ -108,7 +108,10 @@ def _find_backup(root: Path, given: Path) -> Path:
         name = places.backup_name(root)
     except TwodotError:
         if not bids.is_unused(root) and not participants_on_disk(root):
-            raise TwodotError(f"{root} is in use. Restore into a new or empty folder.") from None
+            raise TwodotError(
+                f"{root} is in use: it already holds other files. Restore into a new or empty "
+                "folder."
+            ) from None
         own = found
     else:
         own = [copy for copy in found if places.backup_name(copy) == name]
@@ -147,7 +150,7 @@ def _lost_rows(root: Path) -> list[str]:
                 [r["slot"] for r in read_journal(sessions[0])[:1]] if is_whole(sessions[0]) else []
             )
             notes.append(
-                f"No copy has the row of {name}. Write it into {root / PARTICIPANTS} by hand: "
+                f"No backup has the row of {name}. Write it into {root / PARTICIPANTS} by hand: "
                 f"participant_id sub-{name}, slot {name_some(slots) or 'unknown'}, and same_hand, "
                 "status and reason from your lab book."
             )

@@ -104,14 +104,14 @@ function say(text) {
 function advice(action) {
   const { view } = page;
   if (view.finished) {
-    const next = action === "finish" ? "You can close this tab." : "U opens the review again.";
+    const next = action === "finish" ? "You can close this tab." : "Press U to open the review again.";
     return `Finished, with ${view.finished[0]} practice and ${view.finished[1]} main images. ${next}`;
   }
   if (view.verdict === "reject" && ["move", "redraw", "recenter"].includes(action)) {
-    return "This image is still rejected. A accepts it.";
+    return "This image is still rejected. Press A to accept it.";
   }
-  if (view.accepted + view.rejected === view.total) return "Every image is decided. F finishes.";
-  return view.accepted >= view.wanted ? "Enough images are accepted. F finishes." : "";
+  if (view.accepted + view.rejected === view.total) return "Every image is decided. Press F to finish.";
+  return view.accepted >= view.wanted ? "Enough images are accepted. Press F to finish." : "";
 }
 
 function stateOf({ verdict, reason }) {
@@ -172,7 +172,7 @@ function tile(entry, index) {
 const KEYS = {
   a() {
     if (!page.pictures) say("This image didn't load, so it can't be accepted. Reload the page, or reject it.");
-    else if (page.drafts.has(page.view.image)) say("These dots are not saved yet. Place them all by the rules.");
+    else if (page.drafts.has(page.view.image)) say("These dots are not saved yet. Place them all so that no rule is broken.");
     else act("accept");
   },
   d: () => act("redraw"),
@@ -199,7 +199,7 @@ const KEYS = {
   f() {
     [fields("finish").practice.value, fields("finish").main.value] = page.view.suggested;
     element("available").textContent =
-      `${page.view.accepted} images are accepted. Those that balance best become the main images.`;
+      `${page.view.accepted} images are accepted. Those whose probes say least about the answer become the main images.`;
     element("finish").showModal();
   },
 };

@@ -112,7 +112,9 @@ def test_the_true_model_reaches_the_bound_and_beats_the_rest():
     assert verdicts["true", "blurred"] == "better"
     assert verdicts["copy", "true"] == "unclear"
     assert wording.verdict(result.score("upside").versus_baseline) == "worse"
-    assert result.warnings[-1] == "upside scores below zero. A higher value must mean slower."
+    assert result.warnings[-1] == (
+        "upside scores below zero. Check that a higher value means a slower response."
+    )
 
 
 def test_the_answers_themselves_are_not_ranked():
@@ -147,7 +149,7 @@ def test_a_predictor_of_some_conditions_takes_no_trials_from_the_others():
 def test_a_constant_is_reported_and_takes_no_trials():
     responses, true = simulate(8)
     result = rank(responses, flat=true[:20] * 0, true=true)
-    assert result.not_scored == {"flat": "It is constant."}
+    assert result.not_scored == {"flat": "It has the same value for every trial."}
     assert len(result.benchmark.trials) == responses["trial"].nunique()
 
 
@@ -159,7 +161,7 @@ def test_models_with_no_trials_in_common_are_refused():
 
 def test_one_group_of_four_is_refused():
     responses, true = simulate(9, participants=4)
-    with pytest.raises(TwodotError, match="add a second group"):
+    with pytest.raises(TwodotError, match="run a second group"):
         rank(responses, true=true)
 
 
@@ -170,7 +172,7 @@ def test_no_ratio_interval_where_the_ceiling_may_be_zero():
     score = result.score("true")
     assert score.raw_interval[0] < 0 < score.raw_interval[1]
     assert (score.normalized_interval, score.share_of_bound_interval) == (None, None)
-    assert "can't be told from zero" in result.warnings[0]
+    assert "not reliably above zero" in result.warnings[0]
 
 
 @settings(max_examples=15)

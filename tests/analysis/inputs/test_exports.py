@@ -140,7 +140,7 @@ def test_each_shape_gives_the_same_trials(path, shape):
 
 def test_rows_that_were_passed_over_are_counted(path):
     notes = read(save(path, pd.concat([WELCOME, screens(FIXATION, GORILLA)]))).notes
-    assert notes == ["97 row(s) that are not trials were passed over."]
+    assert notes == ["97 row(s) were skipped as not being trials."]
 
 
 @pytest.mark.parametrize(
@@ -181,16 +181,16 @@ def test_a_group_that_presses_one_key_only_loses_no_answer(path):
         (
             GORILLA.drop(columns="correct"),
             {"codes": {"response": {"f": "same", "j": "different"}}},
-            "003, 004 are wrong, so the keys meant the opposite",
+            "003, 004 are wrong, so the keys probably meant the opposite",
         ),
-        (TABLE.rename(columns={"correct": "Richtig"}).dropna(), {}, "If one of Richtig does"),
+        (TABLE.rename(columns={"correct": "Richtig"}).dropna(), {}, "perhaps Richtig"),
         (SHOWN.assign(rt=800, answer=TABLE["relation"]), {}, "doesn't say which responses"),
         (TABLE.replace({"correct": {0: pd.NA}}), {}, "no row is marked wrong"),
         (GORILLA.assign(relation=GORILLA["relation"].mask(GORILLA.index == 5)), {}, "row 7"),
         (
             TABLE.assign(rt2=TABLE["rt_ms"], rt_ms=TABLE["rt_ms"].where(FIRST_HALF)),
             {},
-            "has a time here, and none in rt_ms",
+            "has a time in this column, but none in rt_ms",
         ),
         (TABLE.assign(**{"RT_ms": 5}), {}, "'rt_ms' twice"),
         (TABLE, {"columns": {"partcipant": "participant"}}, "neither a setting nor a factor"),

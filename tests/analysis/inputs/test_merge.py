@@ -41,7 +41,7 @@ def test_one_session_under_two_ids_counts_once(tmp_path):
 
 def test_two_people_under_one_id_are_not_merged(tmp_path):
     paths = save(tmp_path / "a.csv", TABLE), save(tmp_path / "b.csv", OTHERS)
-    with pytest.raises(TwodotError, match=r"Participant 001 .* a.csv, b.csv.*separate_ids"):
+    with pytest.raises(TwodotError, match=r"(?s)Participant 001 .* a.csv, b.csv.*separate_ids"):
         read(*paths)
     people = read(*paths, separate_ids=True).responses["participant"].unique()
     assert (len(people), people[0], people[-1]) == (8, "a.csv:001", "b.csv:004")

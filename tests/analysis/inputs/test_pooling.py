@@ -49,7 +49,7 @@ def test_two_datasets_of_one_study_are_pooled(first, trials, tmp_path):
 def test_unlike_datasets_are_refused_by_what_differs(first, tmp_path, set_options, options, key):
     trials = make_set(tmp_path / "set", main=16, **set_options)
     second = simulate(trials, participants=2, out=tmp_path / "second", seed=1, **options)
-    with pytest.raises(TwodotError, match=f"not of one study.*{key}"):
+    with pytest.raises(TwodotError, match=f"not from the same study.*{key}"):
         read(first, second, separate_ids=True)
 
 
@@ -79,6 +79,13 @@ def test_the_study_file_of_another_experiment_is_refused(first):
     assert remembered_settings([first], Study(experiment={"flicker_hz": 5})) == Study().analysis
     with pytest.raises(TwodotError, match=r"experiment\.cue_ms"):
         remembered_settings([first], Study(experiment={"cue_ms": 300}))
+
+
+def test_the_settings_that_a_new_study_file_would_lose_are_shown(first, trials, tmp_path):
+    study = Study(analysis={"exclude_participants": ["02"]})
+    second = simulate(trials, participants=2, out=tmp_path / "second", study=study)
+    with pytest.raises(TwodotError, match=r'first: the defaults\n.*exclude_participants = \["02"'):
+        remembered_settings([first, second], Study())
 
 
 def test_a_dataset_and_its_set_need_no_study_file(tmp_path):

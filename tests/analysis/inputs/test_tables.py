@@ -133,7 +133,9 @@ def test_columns_and_codes_can_be_mapped(path):
         "response": {"f": "same", "J": "different"},
     }
     assert_reads_as(read(save(path, table), columns=columns, codes=codes), TABLE)
-    with pytest.raises(TwodotError, match=r"row 2, column 'Objekt'.*analysis.codes. relation"):
+    with pytest.raises(
+        TwodotError, match=r"(?s)row 2, column 'Objekt'.*relation = .*analysis.codes"
+    ):
         read(path, columns=columns)
     with pytest.raises(TwodotError, match=r"no column 'Time'.*analysis.columns.rt"):
         read(path, columns=columns | {"rt": "Time"})
@@ -153,12 +155,16 @@ ONE_IN_SECONDS = TABLE["rt_ms"].astype(float) / np.where(TABLE["participant"] ==
 @pytest.mark.parametrize(
     ("table", "settings", "message"),
     [
-        (IN_SECONDS.rename(columns={"rt": "rt_ms"}), {}, "must be in s, but the column's name"),
-        (IN_SECONDS, {"rt_unit": "ms"}, "must be in s, but the setting"),
-        (TABLE, {"rt_unit": "s"}, "must be in ms"),
-        (IN_SECONDS.assign(rt=IN_SECONDS["rt"] * 60), {}, "no usual RT"),
-        (TABLE.assign(rt_ms=ONE_IN_SECONDS), {}, r"row 2\d, column 'rt_ms'.* is no RT in ms"),
-        (TABLE.assign(rt_ms=ONE_IN_SECONDS), {"rt_unit": "ms"}, "is no RT in ms"),
+        (IN_SECONDS.rename(columns={"rt": "rt_ms"}), {}, "looks like s, but the column's name"),
+        (IN_SECONDS, {"rt_unit": "ms"}, "looks like s, but the setting"),
+        (TABLE, {"rt_unit": "s"}, "looks like ms"),
+        (IN_SECONDS.assign(rt=IN_SECONDS["rt"] * 60), {}, "not a usual RT"),
+        (
+            TABLE.assign(rt_ms=ONE_IN_SECONDS),
+            {},
+            r"row 2\d, column 'rt_ms'.* doesn't look like an RT in ms",
+        ),
+        (TABLE.assign(rt_ms=ONE_IN_SECONDS), {"rt_unit": "ms"}, "doesn't look like an RT in ms"),
         (TABLE.assign(rt=TABLE["rt_ms"] + 1), {}, "several columns could be its 'rt'"),
         (TABLE.drop(columns="rt_ms"), {}, "no column for 'rt'"),
         (TABLE.drop(columns="participant"), {}, "no column for 'participant'"),
@@ -168,7 +174,7 @@ ONE_IN_SECONDS = TABLE["rt_ms"].astype(float) / np.where(TABLE["participant"] ==
         (BARE.assign(response="left", same_button=6), {}, "no response equals"),
         (TABLE.assign(response=ANSWERS.map(FLIPPED)), {}, "contradicts"),
         (TABLE.assign(phase=["Übung", "Test A"] * 24), {}, "'Übung' is not one of"),
-        (pd.concat([TABLE, ORPHAN]), {}, "(?s)no condition.*row 50"),
+        (pd.concat([TABLE, ORPHAN]), {}, "(?s)condition is missing or unknown.*row 50"),
         (TABLE.replace({"image": {"3": "."}}), {}, "row 4, column 'image': the image is missing"),
         (TABLE[:0], {}, "no trials"),
     ],
@@ -201,7 +207,7 @@ def test_the_trial_set_must_be_the_one_that_was_shown(tmp_path, path):
     assert inputs.trials["probe_x"].notna().all()
     with pytest.raises(TwodotError, match="holds none of the responses' trials"):
         read(save(path, TABLE.assign(image="x" + TABLE["image"])), trials=trials)
-    with pytest.raises(TwodotError, match="elsewhere"):
+    with pytest.raises(TwodotError, match="in different places"):
         read(save(path, TABLE.assign(center_x=1)), trials=trials)
 
 

@@ -131,7 +131,7 @@ def test_lost_folders_come_back(rigs, done, cli, lost):
     shutil.rmtree(rigs.data / lost)
     options = ["--backup", rigs.drive] if lost in (".", "sourcedata") else []
     code, said = cli("restore", rigs.data, *options)
-    assert (code, "is whole" in said) == (0, True)
+    assert (code, "is complete and undamaged" in said) == (0, True)
     assert contents(rigs.data) == before
 
 
@@ -151,7 +151,7 @@ def test_a_damaged_backup_is_made_whole(rigs, done, cli):
     cut(SessionFiles(rigs.backup, "01").journal, 4, 9)
     SessionFiles(rigs.backup, "02").events.write_bytes(b"junk\n")
     (rigs.backup / "participants.tsv").write_bytes(bytes(9))
-    assert "01, 02 is not wholly in the backup" in cli("status", rigs.data)[1]
+    assert "01, 02 is not fully backed up" in cli("status", rigs.data)[1]
     assert cli("backup", rigs.data)[0] == 0
     assert (trials_of(rigs.backup), status(rigs.data).warnings) == (done, [])
 
@@ -201,7 +201,10 @@ def test_withdrawal_finds_every_backup_without_the_journal(rigs, cli):
     for listed in (f"{edf.stem}.EDF on the Host", str(earlier), "participants - Copy.tsv"):
         assert listed in said
     away.rename(earlier)
-    assert any("01 withdrew, but has data left" in line for line in status(rigs.data).warnings)
+    assert any(
+        "01 withdrew, but some of their data are still there" in line
+        for line in status(rigs.data).warnings
+    )
     withdraw(rigs.data, "01")
     assert not found_in(rigs.folder, "secret of 01")
     assert not list(rigs.folder.rglob("sub-01*"))
@@ -238,7 +241,7 @@ def test_an_older_table_doesnt_take_back_an_exclusion_unremarked(rigs, done):
     older = table.read_bytes()
     exclude(rigs.data, "01", reason="late")
     table.write_bytes(older)
-    assert "earlier row of 01" in status(rigs.data).warnings[0]
+    assert "outdated row for 01" in status(rigs.data).warnings[0]
     rigs.run("03")
     assert read_dataset(rigs.backup).participants.at[0, "status"] == "excluded"
     restore(rigs.data)

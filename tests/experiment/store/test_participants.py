@@ -33,8 +33,8 @@ def test_pilots_exclusion_and_replacement(lab, trials, cli):
     assert data.manifest.settings["experiment"]["cue_ms"] == 100
     code, printed = cli("status", out)
     assert code == 0
-    assert "Next slot: 5.\n4 slots make a full group. Full groups: 1." in printed
-    assert "on the left: 2; on the right: 2" in printed
+    assert "Next slot: 5.\n4 slots make a full counterbalancing group. Full groups: 1." in printed
+    assert "with the left hand: 2; with the right: 2" in printed
     assert "same-close 4, same-far 4" in printed
 
 
@@ -62,7 +62,7 @@ def test_backup_and_withdrawal(lab, trials, tmp_path, cli):
     assert len(list(copy.rglob("*.edf"))) == 2
     assert status(out).participants["backed_up"].all()
     next(copy.glob("sourcedata/sub-b2/*.edf")).write_bytes(b"")
-    assert "b2 is not wholly in the backup" in cli("status", out)[1]
+    assert "b2 is not fully backed up" in cli("status", out)[1]
     lab(make_rig(backup_folder=drive)).run(trials, "b2", resume=True)
     assert status(out).participants["backed_up"].all()
 

@@ -72,7 +72,10 @@ def test_slots_count_within_a_level_and_sessions_share_no_image(clinic, cli):
     assert sidecar["time"]["Levels"] == {"before": "before", "after": "cue_ms = 50"}
     said = cli("status", clinic.data)[1]
     assert "Next slot: patient 3, control 2." in said
-    assert "8 slots make a full group within each of patient, control. Full groups: 0." in said
+    assert (
+        "8 slots make a full counterbalancing group within each of patient, control. Full groups: "
+        "0."
+    ) in said
     assert read_dataset(clinic.backup).events.equals(data.events)
 
 
@@ -93,7 +96,7 @@ def test_what_is_refused(clinic):
     refusals = {
         "Give --level group=patient or": ("p2", {"session": "1"}),
         "--level names age": ("p2", {"session": "1", "levels": PATIENT | {"age": "old"}}),
-        "Add --session 1": ("p2", {"levels": PATIENT}),
+        "such as --session 1": ("p2", {"levels": PATIENT}),
         "p2 is due for session 1": ("p2", {"session": "2", "levels": PATIENT}),
         "with time = before": ("p2", {"session": "after", "levels": PATIENT}),
         "has begun session 1": ("c1", {"session": "1"}),

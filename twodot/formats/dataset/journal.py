@@ -43,7 +43,10 @@ def read_journal(files: SessionFiles) -> list[Record]:
             record = from_json(line)
             kind = record["kind"]
         except (ValueError, LookupError, TypeError) as error:
-            last = " It is the last, so a power cut may have left it: it can be deleted."
+            last = (
+                " It is the last line, so a power cut may have damaged it. You can delete that one "
+                "line, but keep the rest of the file."
+            )
             hint = last if number == len(lines) else ""
             raise DamageError(f"{files.journal}, line {number}, is damaged.{hint}") from error
         if number == 1 and kind != "run":

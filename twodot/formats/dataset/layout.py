@@ -115,7 +115,7 @@ def open_manifest(root: Path) -> Manifest:
     if any(root.glob(f"{SOURCE}/sub-*/**/{JOURNAL}")):
         raise TwodotError(f"{root} has lost {MANIFEST_FOLDER}/{MANIFEST}. {restore_advice(root)}")
     cause = "is not a twodot dataset" if root.exists() else "doesn't exist"
-    raise TwodotError(f"{root} {cause}. Give the folder that was --out of `twodot run`.")
+    raise TwodotError(f"{root} {cause}. Give the folder that you gave to `twodot run` as --out.")
 
 
 def restore_advice(root: Path) -> str:

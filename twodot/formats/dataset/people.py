@@ -90,7 +90,9 @@ def read_people(root: Path, design: Design) -> tuple[dict[str, Person], dict[str
             people[name[1]] = person | {"participant_id": f"sub-{name[1]}", "slot": str(int(slot))}
     except TwodotError as error:
         advice = restore_advice(root)
-        raise TwodotError(f"{error} If it was no slip in editing: {advice}") from error
+        raise TwodotError(
+            f"{error} If you edited the file, correct it. If not: {advice}"
+        ) from error
     return people, dict(table.headers)
 
 
@@ -138,8 +140,8 @@ def require_all_listed(root: Path, listed: Iterable[str], withdrawn: Withdrawals
         cause = "doesn't list" if (root / PARTICIPANTS).exists() else "is missing. It should list"
         raise TwodotError(
             f"{root / PARTICIPANTS} {cause} {name_some(unlisted)}, whose data are in {root}. "
-            f"{restore_advice(root)} If they were copied in from another rig's folder, take them "
-            "out again, and join the two folders with `twodot merge`."
+            f"{restore_advice(root)} If they were copied in from another rig's folder, move them "
+            "back there, and join the two folders with `twodot merge`."
         )
 
 

@@ -258,8 +258,8 @@ class _SessionReader:
         for files in bare:
             if (count := done.get((files.participant, files.session or ""), 0)) < full:
                 problem = (
-                    f"{files.events} has only {count} of {full} main trials, and no journal "
-                    "tells whether it was cut short."
+                    f"{files.events} has only {count} of {full} main trials, and without a journal "
+                    "twodot can't tell whether rows were lost."
                 )
                 (self._damage if planned else self.notes).append(problem)
         self.notes.append(f"The events of {name_some(bare)} have no journal, so are not checked.")
@@ -267,8 +267,8 @@ class _SessionReader:
     def refuse_faults(self, root: Path) -> None:
         if self._damage:
             raise TwodotError(
-                f"{_lines(self._damage)}\n{restore_advice(root)} If no copy is whole, leave that "
-                "participant out with `twodot exclude`."
+                f"{_lines(self._damage)}\n{restore_advice(root)} If every copy is damaged, leave "
+                "that participant out with `twodot exclude`."
             )
         if self._unlike:
             raise TwodotError(
@@ -283,8 +283,8 @@ def _read_session(files: SessionFiles) -> tuple[Journal, bytes]:
     if files.events.exists():
         return Journal(files), unchecked_events(files)
     raise DamageError(
-        f"{files.events} and its journal are missing. (A session that stopped before its first "
-        "screen goes on with --resume.)"
+        f"{files.events} and its journal are missing. (If the session stopped before its first "
+        "screen, continue it with `twodot run --resume`.)"
     )
 
 

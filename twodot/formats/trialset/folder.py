@@ -295,7 +295,10 @@ class TrialSet:
             try:
                 write_json(self.source / FROZEN, record)
             except OSError as error:
-                warn(f"{self.source} can't be marked as seen ({error.strerror}). Don't change it.")
+                warn(
+                    f"{self.source} can't be marked as seen by participants ({error.strerror}), so "
+                    "twodot can't protect it from changes. Don't change it."
+                )
 
 
 def open_trial_set(

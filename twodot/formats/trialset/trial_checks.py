@@ -84,8 +84,8 @@ def _require_every_image(trial_set: "TrialSet") -> None:
     if found < written:
         raise TwodotError(
             f"{folder / TRIALS} has only {found} of the {written} {unit} that the set records. If "
-            "the file was cut short, copy it again. If you took images out on purpose, run: "
-            f"{how_to_accept(folder)}"
+            "rows were lost in copying, copy the file again. If you took images out on purpose, "
+            f"run: {how_to_accept(folder)}"
         )
     require_every_cell(trial_set)
 
@@ -97,8 +97,8 @@ def require_every_cell(trial_set: "TrialSet") -> None:
     if len(partial := counts.index[counts % cells != 0]):
         raise TwodotError(
             f"{trial_set.source / TRIALS} lacks some of the {cells} trials of the image(s) "
-            f"{name_some(partial)}. If the file was cut short, copy it again. To take an image "
-            "out, delete all its rows."
+            f"{name_some(partial)}. If rows were lost in copying, copy the file again. To take an "
+            "image out, delete all its rows."
         )
 
 
