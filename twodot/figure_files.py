@@ -74,7 +74,8 @@ def _small_font(family: tuple[str, ...], style: Any, weight: int | str) -> str:
         if not copy.exists():
             from fontTools import subset
 
-            options = subset.Options(hinting=False, notdef_outline=True, name_IDs=["*"])
+            options = subset.Options(hinting=False, legacy_kern=True, notdef_outline=True)
+            options.name_IDs = ["*"]  # with its licence
             options.drop_tables += ["GPOS", "GSUB", "GDEF", "MATH", "FFTM"]
             subsetter = subset.Subsetter(options)
             subsetter.populate(text="".join(_COMMON_LETTERS))

@@ -6,7 +6,7 @@ from PIL import Image
 from twodot.figure_files import write_figure
 from twodot.report import figure_style, panels
 
-LABELS = ["different − same, ρ", "Иванов Ω"]
+LABELS = ["different − same, ρ", "Иванов"]
 
 
 def drawn():
