@@ -194,6 +194,7 @@ def _warn_of_parted_objects(made: TrialSet) -> None:
         parted = made.trials.loc[made.trials["path_width_px"] == 0, "image"].unique()
         if len(parted):
             warn(
-                f"In {name_some(parted)}, something hides the object between two 'same' dots. A "
-                "drawing may not show that the parts are one: look at them in `twodot review`."
+                f"In {name_some(parted)}, the object is partly hidden between two 'same' dots. A "
+                "drawing may not show that its parts belong together: look at them in `twodot "
+                "review`."
             )

@@ -14,7 +14,7 @@ _HOW = "# Each value shown is the default. To change one, remove the '# ' before
 
 
 def demo(out: Path | None = None, /) -> None:
-    """Run the whole path on built-in scenes, with simulated participants and no hardware.
+    """Try every step on built-in scenes, with simulated participants and no hardware.
 
     Parameters
     ----------
@@ -27,7 +27,10 @@ def demo(out: Path | None = None, /) -> None:
         names = (f"twodot-demo-{n}" if n > 1 else "twodot-demo" for n in itertools.count(1))
         out = next(path for path in map(Path, names) if not path.exists())
     result = run_demo(out)
-    say("\nThe scenes are synthetic and the RTs simulated: no figure here is about people.")
+    say(
+        "\nThe scenes are synthetic and the RTs simulated: none of these results is about real "
+        "people."
+    )
     for step, why in result.left_out.items():
         say(f"Left out `{step}`. {why}")
     for title, report in result.reports.items():
@@ -49,7 +52,9 @@ def init(study: Path) -> None:
     files = {study / "study.toml": Study(), study / "rig.toml": Rig()}
     for path in files:
         if path.exists():
-            raise TwodotError(f"{path} exists, and is left as it is. Choose another folder.")
+            raise TwodotError(
+                f"{path} exists, and was not changed. Edit it, or choose another folder."
+            )
     for path, settings in files.items():
         write_text(path, _HOW + commented_toml(settings))
         say(f"Wrote {path}")
@@ -71,7 +76,7 @@ def reproduce(
     """Fetch the paper's public data, analyse it, score the models, and write one report.
 
     It downloads the authors' tables, 255 photographs, COCO's annotations (253 MB) and the models'
-    weights. Run it again to resume, or to try the models whose weights couldn't be had.
+    weights. Run it again to resume, or to try the models whose weights were not available.
 
     Parameters
     ----------
@@ -90,7 +95,7 @@ def reproduce(
     annotations
         Your copy of instances_val2017.json.
     skip_missing
-        Go on without the photographs that can't be had.
+        Go on without the photographs that can't be downloaded.
     study
         A study.toml.
     """

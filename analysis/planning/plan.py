@@ -73,7 +73,7 @@ class PowerPlan:
     def advice(self, effect: str) -> str:
         target, size = f"{self.settings.target:.0%} power", self.smallest(effect)
         if size is None:
-            return f"no study tried reaches {target}"
+            return f"none of the sizes tried reaches {target}"
         return f"{target} with {size['participants']} participants and {size['images']} images"
 
     def taken_as_true(self, effect: str) -> str:

@@ -113,7 +113,7 @@ def _require_enough(responses: pd.DataFrame, design: Design) -> None:
     if people < MIN_PARTICIPANTS or images < MIN_IMAGES:
         raise TwodotError(
             f"These data have {people} participants and {images} images. Planning needs at least "
-            f"{MIN_PARTICIPANTS} and {MIN_IMAGES}. {fix}"
+            f"{MIN_PARTICIPANTS} participants and {MIN_IMAGES} images. {fix}"
         )
     present = set(design.condition_of(responses.drop_duplicates(list(design.names))))
     if lacking := [name for name in design.conditions if name not in present]:

@@ -125,13 +125,13 @@ def _cautions(n_participants: int, models: list[str]) -> list[str]:
     cautions = []
     if n_participants < _SMALL_PILOT:
         cautions.append(
-            f"These figures rest on {n_participants} participants, so the effects may be far from "
-            "those observed. Try --effect-scale 0.5 as well."
+            f"These numbers are based on only {n_participants} participants, so the true effects "
+            "may be far from those observed. Try --effect-scale 0.5 as well."
         )
     if models:
         cautions.append(
-            f"The lead of {models[0]} over {models[1]} is taken as true, though chance may have "
-            "made it. `twodot compare` gives its interval."
+            f"The lead of {models[0]} over {models[1]} is assumed to be real, though it may be due "
+            "to chance. `twodot compare` gives its interval."
         )
     return cautions
 

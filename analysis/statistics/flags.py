@@ -73,7 +73,7 @@ def run_checks(people: pd.DataFrame, design: Design, n_images: int) -> dict[str,
             few_peers,
         ),
         "very fast": Check(
-            f"a median RT under 1/{UNUSUAL_SPEED} that of their group",
+            f"a median RT under 1/{UNUSUAL_SPEED} of that of their group",
             speed < 1 / UNUSUAL_SPEED,
             speed.notna(),
             few_peers,

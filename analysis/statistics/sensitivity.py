@@ -33,7 +33,7 @@ def sensitivity(
     if errors_logged:
         other = "Errors left out" if settings.keep_errors else "Errors included"
         choices[other] = {"keep_errors": not settings.keep_errors}
-        choices["Participants 75% correct or more"] = {"min_accuracy": 0.75}
+        choices["Only participants with 75% correct or more"] = {"min_accuracy": 0.75}
     rows = {
         name: kept_of(clean(responses, settings.model_copy(update=change), design))
         for name, change in choices.items()

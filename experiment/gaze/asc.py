@@ -19,8 +19,8 @@ from .recording import EYE_COLUMNS, Blink, Fixation, Recording, Saccade
 _NOT_A_SAMPLE = re.compile(rb"\n([^0-9\n][^\n]*)")
 _EYES = {"L": "left", "R": "right"}
 _CONVERT_AGAIN = (
-    "Convert the EDF file again with edf2asc's defaults, or move this file away to have the EDF "
-    "read."
+    "Convert the EDF file again with edf2asc's defaults, or move this ASC file to another folder, "
+    "so that twodot reads the EDF file."
 )
 
 

@@ -25,7 +25,7 @@ def gaze(
     data
         The dataset's folder, with its EDF or ASC files.
     trials
-        The trial set that was run. Its masks tell the fixations on each dot's object.
+        The trial set that was run. Its masks are needed to count fixations on each dot's object.
     participant
         Only this participant.
     session

@@ -86,8 +86,8 @@ def read_edf(path: Path) -> Recording:
         )
     if not opened or failed.value:
         raise TwodotError(
-            f"{path} can't be read as an EDF file. Move it away and fetch it again with --fetch, "
-            "or put an ASC file from `edf2asc -failsafe` beside it."
+            f"{path} can't be read as an EDF file. Move it to another folder (don't delete it) and "
+            "fetch it again with --fetch, or put an ASC file from `edf2asc -failsafe` beside it."
         )
     recording, handle = Recording(), ctypes.c_void_p(opened)
     blocks: list[tuple[list[str], list[bytes]]] = [([], [])]  # the eyes, and their samples

@@ -155,7 +155,7 @@ def test_covariates_of_trials_and_participants_are_recovered():
 @pytest.mark.parametrize(
     ("chosen", "message"),
     [
-        ({"covariates": ["heigth"]}, "column 'heigth'.*Did you mean height"),
+        ({"covariates": ["heigth"]}, "column 'heigth'.*Did you mean 'height'"),
         ({"covariates": ["height"]}, "holds numbers, and also tall"),
         ({"covariates": ["rt_ms"]}, "can't be a covariate"),
         ({"mixed_formula": "rt ~ relation + (1 | image)"}, "must start with log_rt"),

@@ -234,14 +234,14 @@ def test_a_recording_reaches_a_folder_of_any_name(linked, tmp_path):
     tracker.connect()
     tracker.fetch_file("A", path := tmp_path / "Zoë 研究" / "A.edf")
     assert path.read_bytes() == (host.folder / "A.EDF").read_bytes()
-    with pytest.raises(DeviceLost, match="didn't hand it over"):
+    with pytest.raises(DeviceLost, match="didn't send the file"):
         tracker.fetch_file("B", path)
 
 
 def test_a_damaged_transfer_is_not_kept(linked, tmp_path):
     host, tracker, _ = linked
     (host.folder / "A.EDF").write_bytes(b"\0" * 99)
-    with pytest.raises(DeviceLost, match="no EDF file"):
+    with pytest.raises(DeviceLost, match="not an EDF file"):
         tracker.fetch_file("A", tmp_path / "A.edf")
     host.links[0].receiveDataFile = lambda source, target: 7
     with pytest.raises(DeviceLost, match="cut short"):

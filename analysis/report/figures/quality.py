@@ -15,7 +15,7 @@ from .marks import forest, level_axis, panels, relation_lines
 
 
 def accuracy(found: Result, people: pd.DataFrame, design: Design) -> Figure:
-    titles = ["By condition", "Each participant", "By fifth of RT, ± SEM"]
+    titles = ["By condition", "Each participant", "By RT quintile, ± SEM"]
     figure, (cells, between, within) = made = panels(titles, height=2.1)
     rows = pd.DataFrame(found["conditions"].values())
     places = cell_codes(pd.DataFrame(design.cells()), design, ("relation", "distance"))
@@ -54,5 +54,5 @@ def practice(found: Result) -> Figure:
     curve = pd.DataFrame(found["curve"])
     axes.errorbar(curve["progress"], curve["mean_ms"], curve["sem_ms"], fmt="ko-", elinewidth=0.8)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(xlabel="Way through the session", ylabel="Mean RT (ms)", xlim=(0, 1))
+    axes.set(xlabel="Part of the session", ylabel="Mean RT (ms)", xlim=(0, 1))
     return figure

@@ -27,7 +27,7 @@ _APART = 0.16  # of the two relations' points from their tick
 
 def condition_means(kept: pd.DataFrame, design: Design) -> Figure:
     design = pooled(design)
-    titles = ["Each participant", "Participants, 95% CI", "Trials, ± SEM", "Each one's effects"]
+    titles = ["Each participant", "Participants, 95% CI", "Trials, ± SEM", "Individual effects"]
     figure, (each, over_people, over_trials, effects) = panels(titles, height=2.3)
     cells = means.condition_means(kept, design).values()
     people, trials = (

@@ -96,7 +96,7 @@ def _covariate(values: pd.Series, name: str) -> Floats | pd.Categorical:
     words = pd.Categorical(text.str.lower())
     if not 2 <= len(words.categories) <= MAX_LEVELS:
         raise TwodotError(
-            f"The covariate '{name}' has {len(words.categories)} different words, and can have 2 "
-            f"to {MAX_LEVELS}. {fix}"
+            f"The covariate '{name}' has {len(words.categories)} different text values, but must "
+            f"have 2 to {MAX_LEVELS}. {fix}"
         )
     return words

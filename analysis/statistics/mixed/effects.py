@@ -54,7 +54,7 @@ def _fit(formula: Formula, coded: Coded) -> tuple[Fit, Result]:
     sizes = np.linalg.norm(x, axis=0)
     if not sizes.all() or np.linalg.eigvalsh((x / sizes).T @ (x / sizes))[0] < 1e-10:
         raise NotEnough(
-            "a covariate follows from the other terms, so their effects can't be told apart"
+            "a covariate is collinear with the other terms, so their effects can't be separated"
         )
     random = [(part, coded.columns_of(part.terms)) for part in formula.random]
     names = [random_name(column, part.group) for part, columns in random for column in columns]
@@ -75,7 +75,7 @@ def _fit(formula: Formula, coded: Coded) -> tuple[Fit, Result]:
             raise NotConverged from error
         singular, program = not fit.sds.all(), "twodot"
     if formula.response == "correct":
-        call, method = f"glmer({text}, d, binomial)", "Laplace's approximation, with Wald's tests"
+        call, method = f"glmer({text}, d, binomial)", "the Laplace approximation, with Wald tests"
     return fit, {
         "formula": text,
         "method": method,

@@ -67,7 +67,8 @@ def formulas_for(
         cells = [column for name in factors for column in coded.columns[name]]
         if factors and not table.duplicated([unit, *cells]).any():
             dropped[unit, factors] = (
-                f"no {unit} has two responses in one condition, so it can't be told from noise"
+                f"no {unit} has two responses in one condition, so it can't be separated from the "
+                "residual"
             )
 
     def with_slopes_of(effects: Iterable[Term]) -> Formula:

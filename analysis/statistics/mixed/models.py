@@ -1,6 +1,5 @@
 """The two models of a study: what enters them, and whether the data are enough."""
 
-import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from twodot.design import Design
-from twodot.errors import TwodotError, name_some
+from twodot.errors import TwodotError
 from twodot.settings.analysis import AnalysisSettings
+from twodot.settings.base import closest
 
 from ...responses import is_answered
 from ..cells import cell_codes, split_factors
@@ -130,11 +130,11 @@ def _column(name: str, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -
             if (values.notna() & (values != "")).any():
                 return values
     held = [c for table in (rows, *tables.values()) for c in table if table[c].notna().any()]
-    close = difflib.get_close_matches(name, list(map(str, held)))
+    hint = closest(name, (str(column).lower() for column in held))
     raise TwodotError(
         f"The mixed model needs the column '{name}' (from analysis.covariates or "
         "analysis.mixed_formula), but no table, trial set or participants.tsv has values under "
-        f"that name. {f'Did you mean {name_some(close)}?' if close else 'Correct the name.'}"
+        f"that name. {hint or 'Correct the name.'}"
     )
 
 
@@ -152,7 +152,7 @@ def _require_enough(rows: pd.DataFrame, design: Design) -> None:
         raise NotEnough(f"the condition {design.conditions[counts.argmin()]} has no responses")
     for unit, n in zip(UNITS, (people, images), strict=True):
         if n <= design.n_cells(split_factors(rows, design, unit)[1]):
-            raise NotEnough(f"each group of {unit}s has only one")
+            raise NotEnough(f"each group has only one {unit}")
     own_cells = rows.groupby(["participant", cells])["value"]
     if len(rows) <= len(Design().conditions) * people + images or len(rows) == images:
         raise NotEnough("there are too few responses for each participant and image")

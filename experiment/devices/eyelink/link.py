@@ -99,11 +99,11 @@ class HostLink:
                 return 0
 
             if reason := self.refusal(receive):
-                raise DeviceLost("tracker", f"The Host didn't hand it over ({reason}).")
+                raise DeviceLost("tracker", f"The Host PC didn't send the file ({reason}).")
             if not copy.exists() or copy.stat().st_size != sizes[0]:
                 raise DeviceLost("tracker", "The transfer was cut short.")
             with copy.open("rb") as file:
                 if file.read(len(EDF_MAGIC)) != EDF_MAGIC:
-                    raise DeviceLost("tracker", "What arrived is no EDF file.")
+                    raise DeviceLost("tracker", "What arrived is not an EDF file.")
             with atomic_path(path) as partial:  # a moved file would keep its owner-only rights
                 shutil.copyfile(copy, partial)
