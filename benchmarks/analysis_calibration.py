@@ -3,11 +3,12 @@
 Simulates studies whose truth is known, and counts how often each 95% interval covers the truth,
 or each test keeps a true null.
 
-    python benchmarks/analysis_calibration.py published [--studies N --participants N --images N]
+    python benchmarks/analysis_calibration.py published|others [--studies N --participants N]
     python benchmarks/analysis_calibration.py factorial [--shared-out]
 
-`published` has the published study's design and variances. `factorial` has 24 cells, a factor
-between participants, no true effect, and a slope by participant and by image for every effect.
+`published` has the published study's design and variances. `others` adds slopes in accuracy, and
+a covariate each of participants and trials. `factorial` has 24 cells, a factor between
+participants, no true effect, and a slope by participant and by image for every effect.
 """
 
 import argparse
@@ -41,6 +42,8 @@ INTERCEPT = np.log(850)
 TRUTH = np.array([0.07, 0.0, -0.045])
 SD_PARTICIPANT, SD_IMAGE, SD_TRIAL, SD_NOISE = 0.18, 0.056, 0.06, 0.224
 SD_SLOPES = np.array([0.055, 0.015, 0.015])
+# In log odds of a correct answer: the intercept, then the three effects.
+SD_ODDS_PARTICIPANT, SD_ODDS_IMAGE = [0.5, 0.6, 0.3, 0.3], [0.6, 0.8, 0.4, 0.6]
 CODES = np.array([[r, d, r * d] for r in (-0.5, 0.5) for d in (-0.5, 0.5)])  # a row a condition
 
 
@@ -141,6 +144,32 @@ def judge_published(seed: int, participants: int, images: int) -> dict[str, bool
     }
 
 
+def judge_others(seed: int, participants: int, images: int) -> dict[str, bool]:
+    """The models of accuracy and with covariates. Nothing but distance and relation moves RT."""
+    study, random = simulate_study(seed, participants, images), np.random.default_rng([seed, 2])
+    person, image = np.divmod(np.arange(len(study)), images)
+    cell = 2 * (study["relation"] == "different") + (study["distance"] == "far")
+    own = random.normal(0, SD_ODDS_PARTICIPANT, (participants, 4))[person]
+    own += random.normal(0, SD_ODDS_IMAGE, (images, 4))[image]
+    log_odds = 2 + own[:, 0] + (CODES[cell] * own[:, 1:]).sum(axis=1)
+    correct = random.random(len(study)) < special.expit(log_odds)
+    outcome = study["outcome"].mask(study["rt_ms"].notna(), np.where(correct, "correct", "error"))
+    cleaned = clean(complete(study.assign(outcome=outcome)), AnalysisSettings()).assign(
+        years=random.normal(size=participants)[person],
+        occlusion=random.random((images, 4))[image, cell],
+    )
+    settings = AnalysisSettings(covariates=["years", "occlusion"])
+    models = Models.of(cleaned, Design(), settings)
+    of_rt = models.of_rt()
+    verdicts = {f"mixed model, {name}": covers(of_rt[name], 0) for name in settings.covariates}
+    with suppress(NotEnough):  # a cell without errors
+        model = models.of_accuracy()
+        for effect in model["effects"]:
+            verdicts[f"accuracy model, {effect}"] = covers(model[effect], 0)
+        verdicts["for comparison: glmer's z, relation"] = abs(model["relation"]["t"]) < 1.96
+    return verdicts
+
+
 def judge_factorial(seed: int, participants: int, images: int) -> dict[str, bool]:
     responses = complete(simulate_factorial(seed, participants, images), FACTORIAL)
     cleaned = clean(responses, AnalysisSettings(), FACTORIAL)
@@ -159,9 +188,8 @@ def judge_factorial(seed: int, participants: int, images: int) -> dict[str, bool
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "design", choices=["published", "factorial"], nargs="?", default="published"
-    )
+    judges = {"published": judge_published, "others": judge_others, "factorial": judge_factorial}
+    parser.add_argument("design", choices=judges, nargs="?", default="published")
     parser.add_argument("--studies", type=int, default=1000)
     parser.add_argument("--participants", type=int, default=16)
     parser.add_argument("--images", type=int, default=48)
@@ -169,7 +197,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.shared_out:
         formulas.MAX_SIZE = 50 * arguments.participants * arguments.images
-    judge = judge_published if arguments.design == "published" else judge_factorial
+    judge = judges[arguments.design]
     tally = defaultdict(list)
     for seed in progress(range(arguments.studies), "Simulating"):
         for name, verdict in judge(seed, arguments.participants, arguments.images).items():

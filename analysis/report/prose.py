@@ -183,15 +183,9 @@ def _reliable(test: Result) -> bool:
 
 def _statistics(test: Result) -> str:
     p = p_value(test["p"], in_text=True)
-    if "estimate" not in test and "F" in test:
-        return f"F({test['df1']},\u00a0{number(test['df2'], 1)}) = {number(test['F'], 2)}, {p}"
     if "estimate" not in test:
-        return f"χ²({test['df1']}) = {number(test['chi_squared'], 2)}, {p}"
-    ratio = (
-        f"z = {number(test['z'], 2)}"
-        if "z" in test
-        else f"t({number(test['df'], 1)}) = {number(test['t'], 2)}"
-    )
+        return f"F({test['df1']},\u00a0{number(test['df2'], 1)}) = {number(test['F'], 2)}, {p}"
+    ratio = f"t({number(test['df'], 1)}) = {number(test['t'], 2)}"
     return f"b = {number(test['estimate'], 3)}, 95% CI {interval(test, 3)}, {ratio}, {p}"
 
 

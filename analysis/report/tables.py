@@ -7,7 +7,7 @@ from twodot.design import Design, term_name
 from ..statistics.estimates import Result
 
 _TEST = ("estimate", "se", "low", "high", "t", "df", "p")
-_MODEL = ("estimate", "se", "low", "high", "z", "chi_squared", "F", "df1", "df2", "p")
+_MODEL = ("estimate", "se", "low", "high", "F", "df1", "df2", "p")
 
 
 def result_tables(results: Result, design: Design) -> dict[str, pd.DataFrame]:

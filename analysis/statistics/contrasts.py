@@ -162,7 +162,7 @@ def _slope(rows: pd.DataFrame, design: Design) -> Result | None:
     # part that went into the slope.
     sizes, n_images = alike["rt_ms"].transform("size").to_numpy(), sample.images.max() + 1
     shares = pulls / n_groups * sizes / (sizes - 1).clip(1)
-    shares *= np.sqrt(n_images / max(n_images - 1, 1))
+    shares *= n_images / max(n_images - 1, 1)
     test, _ = sample.tests(scores, shares, np.ones(len(rows), bool))
     return {"ms_per_deg": test.pop("estimate"), **test}
 

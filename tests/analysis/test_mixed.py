@@ -7,6 +7,7 @@ import mixedlm
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from benchmarks.analysis_calibration import FACTORIAL, simulate_factorial, simulate_study
 from twodot import TwodotError
@@ -62,7 +63,17 @@ def test_the_model_of_accuracy_agrees_with_glmer():
         assert model[effect]["estimate"] == pytest.approx(estimate, abs=1e-3)
         # glmer's standard errors also allow for the uncertainty of the variances.
         assert model[effect]["se"] == pytest.approx(se, rel=0.02)
+        assert model[effect]["df"] == 23
+        assert model[effect]["p"] == pytest.approx(2 * stats.t.sf(abs(estimate / se), 23), abs=0.01)
     assert model["deviance"] == pytest.approx(1090.63804, abs=0.02)
+
+
+@pytest.mark.parametrize(("participants", "images", "df"), [(24, 96, 22), (96, 24, 23)])
+def test_accuracy_is_tested_on_the_fewer_of_participants_and_images(participants, images, df):
+    """The two groups of participants cost one degree of freedom more."""
+    groups = Design(factors={"group": FACTORIAL.factors["group"]})
+    model = models(simulate_factorial(1, participants, images), groups).of_accuracy()
+    assert [model[effect]["df2"] for effect in model["effects"]] == pytest.approx([df] * 7)
 
 
 def test_the_model_agrees_with_mixedlm_and_gpboost():

@@ -16,7 +16,8 @@ from collections import deque
 from twodot.experiment.devices.hardware import import_pylink
 
 real = import_pylink()
-NO_REPLY, REPLY_WITHIN_S, NOTICED_AFTER_S = 1000, 5, 20
+NOTICED_AFTER_S = 20
+NO_REPLY, REPLY_WITHIN_S = -7, 6  # made up: twodot must rely on neither
 COMMANDS = re.compile(
     r"screen_pixel_coords = 0 0 \d+ \d+|screen_phys_coords = -[\d.]+ [\d.]+ [\d.]+ -[\d.]+"
     r"|screen_distance = \d+|sample_rate (250|500|1000|2000)|recording_parse_type = GAZE"

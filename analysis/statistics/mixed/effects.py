@@ -75,7 +75,8 @@ def _fit(formula: Formula, coded: Coded) -> tuple[Fit, Result]:
             raise NotConverged from error
         singular, program = not fit.sds.all(), "twodot"
     if formula.response == "correct":
-        call, method = f"glmer({text}, d, binomial)", "the Laplace approximation, with Wald tests"
+        call = f"glmer({text}, d, binomial)"
+        method = "the Laplace approximation, with Wald tests on between-cluster degrees of freedom"
     return fit, {
         "formula": text,
         "method": method,
@@ -95,9 +96,6 @@ def _coefficient(fit: Fit, place: int, response: str) -> Result:
         test["percent"] = {key: as_percent(test)[key] for key in bounds}
     if response == "correct":
         test["odds_ratio"] = {key: np.exp(test[key]) for key in bounds}
-    if np.isinf(df):
-        test["z"] = test.pop("t")
-        del test["df"]
     return test
 
 
@@ -111,13 +109,9 @@ def _effect(fit: Fit, places: np.ndarray, coded: Coded, term: Term, response: st
 
     # As in lmerTest: the effect as independent contrasts, whose degrees of freedom are combined.
     variances, directions = np.linalg.eigh(fit.covariance[np.ix_(places, places)])
-    chi_squared, df1 = np.sum((fit.coefficients[places] @ directions) ** 2 / variances), len(places)
+    f, df1 = np.mean((fit.coefficients[places] @ directions) ** 2 / variances), len(places)
     dfs = np.array([fit.df(row) for row in directions.T @ np.eye(len(fit.coefficients))[places]])
-    if np.isinf(dfs).all():
-        joint = {"chi_squared": chi_squared, "df1": df1, "p": special.chdtrc(df1, chi_squared)}
-    else:
-        total = np.sum(dfs / (dfs - 2)) if dfs.min() > 2 else None
-        df2 = 2 * total / (total - df1) if total else dfs.min()
-        f = chi_squared / df1
-        joint = {"F": f, "df1": df1, "df2": df2, "p": special.fdtrc(df1, df2, f)}
+    total = np.sum(dfs / (dfs - 2)) if dfs.min() > 2 else None
+    df2 = 2 * total / (total - df1) if total else dfs.min()
+    joint = {"F": f, "df1": df1, "df2": df2, "p": special.fdtrc(df1, df2, f)}
     return joint | (each.popitem()[1] if df1 == 1 else {"coefficients": each})

@@ -82,7 +82,7 @@ def fit_reml(y: Floats, x: Floats, groups: Sequence[Group]) -> Fit:
 
 
 def fit_logistic(y: Floats, x: Floats, groups: Sequence[Group]) -> Fit:
-    """A logistic mixed model of 0s and 1s, by Laplace's approximation. Its tests are Wald's z."""
+    """A logistic mixed model of 0s and 1s, by the Laplace approximation."""
     (n, p), sizes = x.shape, _natural_sizes(groups)
     random_part = np.zeros(n)  # each search for the mode starts from the last one
 
@@ -116,7 +116,25 @@ def fit_logistic(y: Floats, x: Floats, groups: Sequence[Group]) -> Fit:
     floor = np.append(_NEAR_ZERO * sizes, np.full(p, -np.inf))
     best = _minimise(evaluate, np.append(variances, coefficients), floor)
     sds = np.sqrt(best.at[:-p]) * (best.at > floor)[:-p]
-    return Fit(best.coefficients, best.covariance, sds, best.deviance, lambda _: np.inf)
+    widening, df = _few_members_correction(x, groups)
+    covariance = best.covariance * np.outer(widening, widening)
+    return Fit(best.coefficients, covariance, sds, best.deviance, lambda _: df)
+
+
+def _few_members_correction(x: Floats, groups: Sequence[Group]) -> tuple[Floats, int]:
+    """A factor for each standard error, and the degrees of freedom of all tests.
+
+    glmer's z tests take the variances as known, and so reject too often with few participants or
+    images. Each coefficient that is constant within them uses up one. Those coefficients rest on
+    a variance that maximum likelihood divides by their number, not by the number left.
+    """
+    widening, dfs = np.ones(x.shape[1]), []
+    for group in groups:
+        first = np.unique(group.members, return_index=True)[1]
+        between = (x == x[first][group.members]).all(axis=0)
+        dfs.append(max(len(first) - int(between.sum()), 1))
+        widening[between] = np.maximum(widening[between], np.sqrt(len(first) / dfs[-1]))
+    return widening, min(dfs)
 
 
 def _mode(

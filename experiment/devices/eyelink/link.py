@@ -13,7 +13,6 @@ from twodot.files import atomic_path
 from ..station import DeviceLost
 
 EDF_MAGIC = b"SR_RESEARCH"
-NO_REPLY = 1000  # pylink's code for a call that the Host never answered
 KNOWN_TO_EVERY_HOST = "recording_parse_type = GAZE"  # pylink itself sends it on connecting
 
 
@@ -73,15 +72,13 @@ class HostLink:
         """Make a call that the Host answers. Gives its reason if it refuses, and else None."""
         with self.calling() as connection:
             try:
-                code = call(connection)
+                reason = f"code {code}" if (code := call(connection)) else None
             except RuntimeError as error:
-                # A lost link can raise the same error, but then the next command fails too.
-                code, reason = connection.sendCommand(KNOWN_TO_EVERY_HOST), str(error).strip()
-            else:
-                reason = f"code {code}" if code else ""
-            if code == NO_REPLY:
+                reason = str(error).strip() or "no reason given"
+            # A lost link can look like a refusal, but then the next command fails too.
+            if reason and connection.sendCommand(KNOWN_TO_EVERY_HOST):
                 raise RuntimeError("the Host doesn't answer")
-        return reason or None
+        return reason
 
     def command(self, text: str) -> str | None:
         """Gives the Host's reason if it refuses the command."""
