@@ -118,8 +118,9 @@ def _as_entry(given: Model) -> _Entry:
         return str(given)
     if isinstance(given, torch.nn.Module) or not callable(given):
         raise TwodotError(
-            f"A {type(given).__name__} is no model as it is. Wrap a network that gives feature "
-            "maps in Backbone(module, name), and one that gives an RT in RtFunction(module, name)."
+            f"A {type(given).__name__} can't be used as a model directly. Wrap a network that "
+            "gives feature maps in Backbone(module, name), and one that gives an RT in "
+            "RtFunction(module, name)."
         )
     return RtFunction(given, getattr(given, "__name__", type(given).__name__))
 
@@ -128,7 +129,10 @@ def _folders(entries: Sequence[_Entry], out: Path) -> list[Path]:
     if not entries:
         raise TwodotError("Name at least one model, such as dinov2.")
     if out.is_file() or (out / MANIFEST).exists():
-        raise TwodotError(f"{out} is in use. Choose a folder that holds only models' folders.")
+        raise TwodotError(
+            f"{out} is in use: it is a file, or holds other results. Choose a new folder, or one "
+            "that holds only models' folders."
+        )
     names = [_name(entry) for entry in entries]
     folded = [name.casefold() for name in names]  # as Windows and macOS see them
     if twice := {name for name in names if folded.count(name.casefold()) > 1}:
@@ -176,7 +180,7 @@ def _run_here(jobs: Sequence[Callable[[], None]], folders: Sequence[Path]) -> No
     if unavailable:
         raise WeightsUnavailableError(
             f"{len(jobs) - len(unavailable)} of {len(jobs)} models are done. The weights of "
-            f"{name_some(unavailable, 12)} can't be had; the warnings above say what to do."
+            f"{name_some(unavailable, 12)} are not available; the warnings above say what to do."
         )
 
 

@@ -180,7 +180,7 @@ def _load(network: Any, weights: Tensors) -> list[str]:
         and converted[name].ndim  # a lone number is a score or a count
     ]
     if extra:
-        raise _Misfit(f"it also has {name_some(extra, 3)}, for which that has no place")
+        raise _Misfit(f"it also has {name_some(extra, 3)}, which that architecture doesn't have")
     _require_same_rotation(weights, network)
     return [*dropped, *loaded.unexpected_keys]
 

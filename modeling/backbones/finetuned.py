@@ -36,7 +36,7 @@ class FinetunedRun:
         if seen := dict.fromkeys(name for name, digest in sha256s if _short(digest) in trained):
             raise TwodotError(
                 f"{self.name} was fine-tuned on {len(seen)} of the test images "
-                f"({name_some(seen)}), so its scores would flatter it. Fine-tune on other images, "
+                f"({name_some(seen)}), so its scores would be too high. Fine-tune on other images, "
                 "or test on another set."
             )
 

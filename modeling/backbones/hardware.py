@@ -17,7 +17,7 @@ def choose_device(name: str = "auto") -> torch.device:
     present = [kind for kind, count in counts.items() if count]
     if name == "auto":
         if "cuda" in present and (problem := _cuda_problem(torch.device("cuda"))):
-            warn(f"The GPU can't be used ({problem}), so the work goes on without it.")
+            warn(f"The GPU can't be used ({problem}), so twodot continues without it.")
             present.remove("cuda")
         return torch.device(present[0])
     kind, _, number = name.partition(":")

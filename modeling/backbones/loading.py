@@ -132,7 +132,7 @@ def _parse(name: str) -> _Source:
     if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", given) and not Path(given).parent.is_dir():
         if checkpoint:
             raise TwodotError(
-                f"{name}: a checkpoint goes into a timm architecture. For a transformers model, "
+                f"{name}: NAME=FILE works only with a timm architecture. For a transformers model, "
                 "give the folder that its save_pretrained wrote."
             )
         extras.require("transformers")
@@ -147,7 +147,7 @@ def _parse(name: str) -> _Source:
         if not path.exists():
             raise
         raise TwodotError(
-            f"{name} is no fine-tuning run. For a checkpoint, name its architecture too, as in "
+            f"{name} is not a fine-tuning run. For a checkpoint, name its architecture too, as in "
             "dinov3=weights.safetensors. For a function, name it too, as in mine.py:rt."
         ) from error
     if not checkpoint:

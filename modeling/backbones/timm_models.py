@@ -70,7 +70,7 @@ def _download(architecture: str) -> Any:
     except Exception as error:  # the hub's client raises many kinds, which change with its version
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise WeightsUnavailableError(
-            f"The weights of {architecture} can't be had ({cause}). Check the network; if the "
-            "model is gated, accept its licence on huggingface.co and run `hf auth login`. Or "
+            f"The weights of {architecture} can't be downloaded ({cause}). Check the network; if "
+            "the model is gated, accept its licence on huggingface.co and run `hf auth login`. Or "
             f"download its checkpoint elsewhere, and give {architecture}=FILE as the model's name."
         ) from error

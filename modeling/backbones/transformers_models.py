@@ -136,8 +136,8 @@ def _network(source: str, random_weights: bool) -> tuple[Any, list[str]]:
         extra = sorted(key.removeprefix(prefix) for key in loading["unexpected_keys"])
         if inside := [key for key in extra if key.partition(".")[0] in own and not _is_idle(key)]:
             raise TwodotError(
-                f"{source} also has {name_some(inside, 3)}, for which its config.json has no "
-                "place. Use the config.json that it was trained with."
+                f"{source} also has {name_some(inside, 3)}, which its config.json doesn't "
+                "describe. Use the config.json that it was trained with."
             )
         unused = sorted({key.partition(".")[0] for key in extra})
     network = getattr(network, "vision_model", network)  # CLIP and its kin also hold a text model
@@ -213,7 +213,7 @@ def _unavailable(source: str, error: Exception) -> TwodotError:
     if Path(source).is_dir():
         return TwodotError(f"{source} can't be loaded ({cause}). Save the model again.")
     return WeightsUnavailableError(
-        f"{source} is no folder here, and can't be loaded from the Hugging Face hub ({cause}). "
+        f"{source} is not a folder here, and can't be loaded from the Hugging Face hub ({cause}). "
         "Check its name and the network; if the model is gated, accept its licence on "
         "huggingface.co and run `hf auth login`. Or download it elsewhere, and give its folder."
     )

@@ -25,8 +25,8 @@ def predict(
 ) -> None:
     """Predict the RT of new trials, or map it over all probe positions on one image.
 
-    The predictor sees only the photograph and the two dots. An image that the model has learnt
-    from is predicted by a fit that left it out.
+    The predictor sees only the photograph and the two dots. An image from the model's training data
+    is predicted by a fit that left it out.
 
     Parameters
     ----------

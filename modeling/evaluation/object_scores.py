@@ -13,7 +13,7 @@ from .intervals import percentile_interval, resampled_means
 from .result import Evaluation
 
 NO_MASKS = "the set has no masks (for the authors' table, give --annotations)"
-NO_PATCHES = "no center object covers a patch and leaves another free"
+NO_PATCHES = "each center dot's object covers either no patch or all of them"
 NO_NEIGHBOURS = "no other patch lies as far from a center dot as a patch of its object"
 
 

@@ -26,7 +26,7 @@ def finetune(
     slurm: bool = False,
     study: Path | None = None,
 ) -> None:
-    """Teach a model another's Gram matrix, by training its last block.
+    """Train a model's last block so that its Gram matrix matches a teacher's.
 
     The same command resumes a run that was stopped, and runs under torchrun on many GPUs.
 
@@ -44,7 +44,7 @@ def finetune(
     steps
         The number of updates. Without it, one epoch.
     batch_size
-        Images an update, over all processes. Without it, 256 on a GPU and 8 on a CPU.
+        Images per update, over all processes. Without it, 256 on a GPU and 8 on a CPU.
     alignment
         The term added to cross-entropy: gram (the default), or a control.
     ignore_labels

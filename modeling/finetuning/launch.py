@@ -114,9 +114,10 @@ def _describe(manifest: Manifest) -> str:
         terms.append(f"{manifest.settings['alignment_weight']:g} × {term} from {run['teacher']}")
     labels = f"{run['labelled_images']:,} with labels, in {run['classes']:,} classes"
     return (
-        f"{run['student']}: {run['trained_parameters']:,} weights learn by {' + '.join(terms)}.\n"
-        f"{run['images']:,} images ({labels if run['labelled_images'] else 'no labels'}); "
-        f"{run['steps']:,} steps of batch {run['batch_size']}."
+        f"{run['student']}: {run['trained_parameters']:,} weights are trained with "
+        f"{' + '.join(terms)}.\n{run['images']:,} images "
+        f"({labels if run['labelled_images'] else 'no labels'}); {run['steps']:,} steps of batch "
+        f"{run['batch_size']}."
     )
 
 
@@ -129,4 +130,7 @@ def _report(out: Path, manifest: Manifest) -> None:
             f"Top-1 accuracy on {run['validation_images']:,} validation images: "
             f"{run['validation_top1_before']:.1%} before, {run['validation_top1_after']:.1%} after."
         )
-    say(f"Finished {out}. Give that folder to `twodot model`, beside the student's own name.")
+    say(
+        f"Finished {out}. To compare before and after, give both this folder and the student's "
+        "name to `twodot model`."
+    )

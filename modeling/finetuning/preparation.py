@@ -48,8 +48,8 @@ def prepare(
         teacher = _timm_model(request.teacher, request.random_weights)
     elif not images.n_labelled:
         raise TwodotError(
-            f"{images.folder} gives no labels and the alignment is 'none', which leaves no loss. "
-            "Use images in class folders, or the control 'class_token'."
+            f"{images.folder} gives no labels and the alignment is 'none', so there is nothing to "
+            "train on. Use images in class folders, or the control 'class_token'."
         )
     batch_size = settings.batch_size or 0
     n_positions = settings.steps * batch_size if settings.steps else settings.epochs * len(images)

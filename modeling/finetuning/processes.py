@@ -67,7 +67,8 @@ def join_processes(device: torch.device) -> Iterator[Processes]:
         local_rank, gpus = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
         if local_rank >= gpus:
             raise TwodotError(
-                f"This node has more training processes than its {gpus} GPUs. Start one a GPU."
+                f"This node has more training processes than its {gpus} GPUs. Start one process "
+                "per GPU."
             )
         torch.cuda.set_device(device := torch.device("cuda", local_rank))
     elif device.type != "cpu":

@@ -144,7 +144,7 @@ def _checked(answer: Any, place: str) -> tuple[float, float]:
     if not math.isfinite(numbers[0]):
         raise TwodotError(
             f"{place}: the RT is {numbers[0]}. Where the model never decides, return its longest "
-            "time: leaving such trials out would flatter it."
+            "time: leaving such trials out would make its score too high."
         )
     if len(numbers) == 1:
         return numbers[0], math.nan

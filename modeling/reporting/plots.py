@@ -52,7 +52,7 @@ def by_condition(values: pd.Series, conditions: pd.Series, rt_ms: pd.Series, lab
     for condition, style in styles.items():
         if not (own := values[conditions == condition].dropna()).empty:
             shares.ecdf(own, color=style.color, linestyle=style.line)
-    shares.set(xlabel=label, ylabel="Share of trials up to here")
+    shares.set(xlabel=label, ylabel="Cumulative share of trials")
     for axes in people:
         _condition_means(axes, rt_ms.groupby(conditions, observed=True), styles, "RT (ms)")
     return figure

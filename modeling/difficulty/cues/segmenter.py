@@ -105,13 +105,13 @@ def _folder(source: str) -> Path:
         except Exception as error:  # the hub's client raises many kinds
             cause = (str(error).strip() or type(error).__name__).splitlines()[0]
             raise WeightsUnavailableError(
-                f"The segmenter {source} is no folder here, and can't be downloaded ({cause}). "
+                f"The segmenter {source} is not a folder here, and can't be downloaded ({cause}). "
                 f"Check the network. Or put its {CONFIG} and {WEIGHTS} from huggingface.co in a "
                 "folder, and name that as difficulty.segmenter in the study file."
             ) from error
     if not (_is_sam2(folder) and (folder / WEIGHTS).is_file()):
         raise TwodotError(
-            f"{source} is no SAM 2 network with a {CONFIG} and a {WEIGHTS}. Name one as "
+            f"{source} is not a SAM 2 network with a {CONFIG} and a {WEIGHTS}. Name one as "
             "difficulty.segmenter, or remove that key."
         )
     return folder

@@ -72,8 +72,8 @@ def read_stored(folder: Path) -> tuple[Description, dict[str, Stages]]:
     path, again = folder / DESCRIPTION, "Restore it, or run `twodot model` again."
     if not path.is_file():
         raise TwodotError(
-            f"{folder} holds no fitted predictor: it has no {DESCRIPTION}. "
-            "Run `twodot model` with --behavior, and see what it says that it left out."
+            f"{folder} holds no fitted predictor: it has no {DESCRIPTION}. Run `twodot model` with "
+            '--behavior, and read its "Left out" lines.'
         )
     try:
         description = Description.model_validate(read_json(path))

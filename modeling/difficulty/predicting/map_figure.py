@@ -12,7 +12,7 @@ from twodot.geometry import Point, with_dots
 from twodot.report import TWO_COLUMNS, VERMILION, JournalFigure
 
 PANELS = (
-    ("p_same", 'Belief in "same"', "cividis", (0, 1)),
+    ("p_same", 'Probability of "same"', "cividis", (0, 1)),
     ("prediction", "Predicted RT (ms)", "magma", (None, None)),
 )
 
@@ -52,5 +52,5 @@ def draw_map(
         fontsize=7,
     )
     if caveats:
-        figure.suptitle(f"Fitted on this: {' '.join(caveats)}", color=VERMILION, fontsize=7)
+        figure.suptitle(f"Caveat: {' '.join(caveats)}", color=VERMILION, fontsize=7)
     return figure

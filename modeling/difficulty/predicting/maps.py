@@ -114,11 +114,15 @@ def rt_map(
 def _check_output(out: Path) -> None:
     if out.suffix.lower() not in FIGURE_SUFFIXES:
         raise TwodotError(
-            f"{out} would hold the map's figure. End its name in {', '.join(FIGURE_SUFFIXES)}."
+            f"{out} is for the map's figure, so its name must end in one of "
+            f"{', '.join(FIGURE_SUFFIXES)}."
         )
     check_replaceable(table := out.with_suffix(".csv"), COLUMNS)
     if out.exists() and not table.exists():  # so it is no earlier map
-        raise TwodotError(f"{out} is in use, and is left as it is. Choose another name.")
+        raise TwodotError(
+            f"{out} is in use: a file of that name exists, and is left as it is. Choose another "
+            "name."
+        )
 
 
 def _trials_on(table: pd.DataFrame, name: str) -> pd.DataFrame:

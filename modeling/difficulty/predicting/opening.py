@@ -84,7 +84,7 @@ def open_model(
         fits = {name: Fitted(cues, **stages) for name, stages in stored.items()}
     model = OpenModel(description, manifest, network, measure, fits)
     if model.caveats:
-        warn(f"{folder} was fitted on this: {' '.join(model.caveats)}")
+        warn(f"{folder} has a caveat: {' '.join(model.caveats)}")
     return model
 
 
@@ -111,8 +111,9 @@ def _backbone(
             ) from error
     if backbone_sha256(network) != description.backbone_sha256:
         raise TwodotError(
-            f"{folder} was fitted on other weights than {network.name} has now, so its predictions "
-            "would be wrong. Give the original ones with --backbone, or run `twodot model` again."
+            f"{folder} was fitted with different weights from those that {network.name} has now, "
+            "so its predictions would be wrong. Give the original ones with --backbone, or run "
+            "`twodot model` again."
         )
     return network.at_precision(choose_device(settings.device), precision)
 
@@ -129,8 +130,8 @@ def _segmenter(
     segmenter = Segmenter(difficulty.segmenter if has_moved else description.segmenter, settings)
     if segmenter.sha256 != description.segmenter_sha256:
         raise TwodotError(
-            f"{folder} was fitted with another segmenter than {segmenter.source} is now, so its "
-            "predictions would be wrong. Name the original one as difficulty.segmenter in the "
-            "study file, or run `twodot model` again."
+            f"{folder} was fitted with a different segmenter from the one now at "
+            f"{segmenter.source}, so its predictions would be wrong. Name the original one as "
+            "difficulty.segmenter in the study file, or run `twodot model` again."
         )
     return segmenter

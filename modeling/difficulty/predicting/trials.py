@@ -84,7 +84,10 @@ def predict(
         write_table(out, table)
         say(f"Predicted {len(table)} trials on {table['image'].nunique()} images: {out}")
         if known := table.loc[table["fit"] != ALL, "image"].nunique():
-            say(f"  The model knows {known} of them; each went to a fit that had left it out.")
+            say(
+                f"  {known} of these images are in the model's training data. Each was predicted "
+                "by a fit that left it out."
+            )
     return table
 
 
@@ -98,4 +101,6 @@ def check_replaceable(table: Path, columns: list[str]) -> None:
         with table.open(encoding="utf-8-sig", errors="replace") as file:
             if file.readline(1000).rstrip() == ",".join(columns):
                 return
-    raise TwodotError(f"{table} is in use, and is left as it is. Choose another name.")
+    raise TwodotError(
+        f"{table} is in use: a file of that name exists, and is left as it is. Choose another name."
+    )

@@ -72,7 +72,9 @@ def select(
     by = by or ("disagreement" if len(predictions) > 1 else "hardest")
     _check_request(len(predictions), len(predictors), by)
     if trials.manifest.details.get("training"):
-        raise TwodotError(f"{trials.source} is a training set. Place one without --training.")
+        raise TwodotError(
+            f"{trials.source} is a training set. Run `twodot place` without --training."
+        )
     check_output(out, trialset.KIND, replace=False, inputs=[trials.source, *predictions])
     if design:
         trials = trials.for_design(design)
@@ -156,10 +158,13 @@ def _summary(values: pd.DataFrame) -> dict[str, float]:
 
 def _check_request(n_models: int, n_predictors: int, by: str) -> None:
     if by not in get_args(Criterion):
-        raise TwodotError(f"'{by}' is no criterion. Choose from {', '.join(get_args(Criterion))}.")
+        raise TwodotError(
+            f"'{by}' is not a criterion. Choose from {', '.join(get_args(Criterion))}."
+        )
     if n_models < (needed := 2 if by == "disagreement" else 1):
         raise TwodotError(f"Choosing by {by} needs the predictions of {needed} or more models.")
     if n_predictors not in (0, 1, n_models):
         raise TwodotError(
-            f"{n_predictors} predictors are named for {n_models} models. Name one, or one each."
+            f"{n_predictors} predictors are named for {n_models} models. Name one for all, or one "
+            "for each model."
         )

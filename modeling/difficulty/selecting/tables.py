@@ -42,8 +42,9 @@ def read_predictions(source: Path, column: str | None, trials: TrialSet) -> Pred
     table.require("trial")
     if column not in table:
         raise TwodotError(
-            f"{table.path} has no column '{column}', but {name_some(table.headers.values(), 12)}. "
-            "Name one with --predictor, or make a table with `twodot predict`."
+            f"{table.path} has no column '{column}'. It has "
+            f"{name_some(table.headers.values(), 12)}. Name one with --predictor, or make a table "
+            "with `twodot predict`."
         )
     _require_same_dots(dots, trials)
     values = _by_trial(table, column, trials)
@@ -54,7 +55,9 @@ def read_predictions(source: Path, column: str | None, trials: TrialSet) -> Pred
             "Run `twodot predict` on this set."
         )
     if values.nunique() == 1:
-        raise TwodotError(f"{table.path}: '{column}' is one value for all trials. Use another.")
+        raise TwodotError(
+            f"{table.path}: '{column}' has the same value for all trials. Use another column."
+        )
     caveats = [f"fitted to {kind} responses." for kind in ("dummy", "simulated") if kind in origins]
     if random_weights:
         caveats.append("random weights.")
@@ -84,6 +87,6 @@ def _require_same_dots(table: Table, trials: TrialSet) -> None:
     )
     if moved := moved_trials(dots.set_index("trial"), main.set_index("trial")):
         raise TwodotError(
-            f"{table.path} is for other dots than {trials.source} has in "
-            f"{name_some(moved, 3)}. Run `twodot predict` on this set."
+            f"{table.path} and {trials.source} have different dots in {name_some(moved, 3)}. Run "
+            "`twodot predict` on this set."
         )

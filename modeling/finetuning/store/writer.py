@@ -63,7 +63,7 @@ class RunWriter:
             self._lock.acquire()
         except Timeout as error:
             raise TwodotError(
-                f"Another `twodot finetune` is at work in {self.folder}. Wait for it, or stop it."
+                f"Another `twodot finetune` is running in {self.folder}. Wait for it, or stop it."
             ) from error
         if self.is_finished():
             raise TwodotError(f"Another `twodot finetune` has just finished {self.folder}.")

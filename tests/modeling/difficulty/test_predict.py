@@ -153,7 +153,7 @@ def test_it_draws_the_map_of_any_picture(study, new, cli, tmp_path, suffix):
         ("--trials SET --out p.xlsx", "ends in .csv"),
         ("--trials SET --out mine.csv", "is in use"),
         ("--trials SET --center 1 1 --out p.csv", "with --map"),
-        ("--trials SET --map 51 --out p.csv", "End its name in .png"),
+        ("--trials SET --map 51 --out p.csv", "must end in one of .png"),
         ("--trials SET --map 51 --out mine.png", "is in use"),
         ("--trials SET --map 51 --out photo.png", "is in use"),
         ("--trials SET --map 7 --out p.png", "such as 51"),
@@ -219,7 +219,7 @@ def test_real_weights_are_found_again_or_refused(study, new, tmp_path):
 
     state["conv1.weight"] *= 1.01
     save_file(state, weights)
-    with pytest.raises(TwodotError, match="fitted on other weights"):
+    with pytest.raises(TwodotError, match="fitted with different weights"):
         modeling.predict(model, trials=new)
     weights.unlink()
     with pytest.raises(TwodotError, match="--backbone"):

@@ -127,8 +127,8 @@ def test_it_reads_a_models_folder_and_passes_on_its_caveats(cli, pool, table, tm
         (lambda t: [t, t], ["--count", 2], "rank all trials alike"),
         (lambda t: [t[1:]], ["--count", 2], "1-same-close"),
         (lambda t: [t[:0]], ["--count", 2], "32 of the 32"),
-        (lambda t: [t.assign(prediction=1)], ["--count", 2], "one value for all"),
-        (lambda t: [t.assign(probe_x=5)], ["--count", 2], "other dots"),
+        (lambda t: [t.assign(prediction=1)], ["--count", 2], "the same value for all"),
+        (lambda t: [t.assign(probe_x=5)], ["--count", 2], "have different dots"),
         (lambda t: [pd.concat([t, t.assign(prediction=1)])], ["--count", 2], "row 34"),
     ],
 )

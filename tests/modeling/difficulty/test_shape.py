@@ -83,7 +83,7 @@ def test_what_may_know_nothing_gets_no_help_from_the_segmenter(offline, name):
 def test_a_segmenter_that_was_asked_for_must_be_there(offline, tmp_path):
     with pytest.raises(WeightsUnavailableError, match=r"no network.*difficulty\.segmenter"):
         Difficulty(BACKBONES["color"](), DifficultySettings(cues=CUES), QUICK)
-    with pytest.raises(TwodotError, match="is no SAM 2 network"):
+    with pytest.raises(TwodotError, match="is not a SAM 2 network"):
         Segmenter(str(tmp_path), QUICK)
 
 
@@ -138,5 +138,5 @@ def test_a_model_finds_its_segmenter_again_or_refuses_another(study, tmp_path, m
         assert again["prediction"].tolist() == pytest.approx(out_of_fold, abs=0.01)
     (moved / "model.safetensors").unlink()
     (moved / "model.safetensors").write_bytes(b"other")
-    with pytest.raises(TwodotError, match="another segmenter"):
+    with pytest.raises(TwodotError, match="a different segmenter"):
         modeling.predict(model, trials=study["trials"], difficulty=elsewhere)

@@ -157,5 +157,8 @@ def test_two_runs_cannot_share_a_folder(run, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         run()
     monkeypatch.setattr(writer, "LOCK_WAIT_S", 0)
-    with FileLock(tmp_path / "run" / writer.LOCK), pytest.raises(TwodotError, match="at work"):
+    with (
+        FileLock(tmp_path / "run" / writer.LOCK),
+        pytest.raises(TwodotError, match="is running in"),
+    ):
         run()

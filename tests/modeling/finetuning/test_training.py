@@ -108,7 +108,7 @@ def test_images_without_labels_train_on_the_alignment_alone(run, tmp_path, align
 
 
 def test_no_labels_and_no_alignment_is_refused(run, tmp_path):
-    with pytest.raises(TwodotError, match="leaves no loss"):
+    with pytest.raises(TwodotError, match="nothing to train on"):
         run(data=write_images(tmp_path / "photos", 1), alignment="none")
     assert not (tmp_path / "run").exists()
 
