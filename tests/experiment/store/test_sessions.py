@@ -101,7 +101,7 @@ def test_what_is_refused(clinic):
         "with time = before": ("p2", {"session": "after", "levels": PATIENT}),
         "has begun session 1": ("c1", {"session": "1"}),
         "began with group=control": ("c1", {"session": "2", "levels": PATIENT}),
-        "give the next --session": ("c1", {}),
+        "For their next session, give its --session": ("c1", {}),
         "only 2 session": ("p1", {"session": "3"}),
         "has no session 2": ("c1", {"session": "2", "resume": True}),
         "letters and digits": ("c1", {"session": "../2"}),
