@@ -1,9 +1,10 @@
 """Time the commands and their Python functions, beside their floor and an earlier release.
 
-    python -m benchmarks.commands DATA [--release PROGRAM] [--sizes small usual] [--only place]
+    python -m benchmarks.commands DATA [--release CLONE] [--sizes small usual] [--only place]
 
-DATA is the tests' folder of real data. PROGRAM is the `twodot` of another installation. A floor is
-a process that only imports the libraries that the command needs, and reads its input files.
+DATA is the tests' folder of real data. CLONE is another clone, with its own .venv. A floor is a
+process that only imports the libraries that the command needs, and reads its input files. Each
+figure is the median of the runs, in which the programs take turns. Needs Linux.
 """
 
 import argparse
@@ -14,20 +15,27 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from collections import defaultdict
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
-import numpy as np
-
-from benchmarks.stimuli_place import repeat
-from twodot import open_trial_set
+from benchmarks.command_cases import (
+    DRAW_SCENES,
+    NO_SEGMENTER,
+    RECORD_GAZE,
+    SIZES,
+    Case,
+    Size,
+    cases,
+    published_files,
+    write_inputs,
+)
+from tests.stimuli.mirror import serve
 from twodot.commands import COMMANDS
+from twodot.screen import virtual_screen
 
-SIZES = {"small": (14, 8), "usual": (500, 72), "tenfold": (5000, 720)}  # images, people
-TABLES = "pandas, pydantic"
-REPORTS = f"{TABLES}, jinja2, matplotlib.figure"
-OURS = Path(shutil.which("twodot", path=Path(sys.executable).parent))
-
+OURS = Path(__file__).parents[1]
 FLOOR = """
 import sys, pathlib, {libraries}
 for path in map(pathlib.Path, sys.argv[1:]):
@@ -35,166 +43,140 @@ for path in map(pathlib.Path, sys.argv[1:]):
         file.is_file() and file.read_bytes()
 """
 IN_PYTHON = """
-import os, sys
+import os, sys, psutil, {libraries}
 from pathlib import Path
 from twodot import analysis, experiment, modeling, open_trial_set, stimuli
-import {libraries}
+from twodot.settings import Rig
 {function}
-before = sum(os.times()[:4])
+def spent():
+    workers = psutil.Process().children(recursive=True)
+    return sum(os.times()[:4]) + sum(sum(worker.cpu_times()[:2]) for worker in workers)
+before = spent()
 {call}
-print(sum(os.times()[:4]) - before, file=sys.stderr)
+print("SPENT", spent() - before)
 """
 
 
-@dataclass(frozen=True)
-class Case:
-    """Each runs in the folder that the ones before it have filled."""
-
-    command: str
-    call: str  # the same work from Python, into another folder
-    libraries: str
-    inputs: str
-    sizes: tuple[str, ...] = tuple(SIZES)
+class Cost(NamedTuple):
+    cpu_s: float
+    clock_s: float
+    output: str
 
 
-def cases(people: int) -> list[Case]:
-    digits = max(2, len(str(people)))
-    return [
-        Case(
-            "place ../coco.json --images ../images --out set",
-            "stimuli.place(Path('../coco.json'), images=Path('../images'), out=Path('set2'))",
-            f"{REPORTS}, pycocotools.mask, scipy.ndimage",
-            "../coco.json set/images",
-        ),
-        Case(
-            f"simulate ../trials.xls --participants {people} --out data",
-            "experiment.simulate(open_trial_set(Path('../trials.xls')), "
-            f"participants={people}, out=Path('data2'))",
-            TABLES,
-            "../trials.xls",
-        ),
-        Case("status data", "experiment.status(Path('data'))", TABLES, "data"),
-        Case(
-            "analyze data --out behavior",
-            "analysis.analyze([Path('data')], out=Path('behavior2'))",
-            f"{REPORTS}, scipy.stats",
-            "data",
-        ),
-        Case(
-            "compare behavior ../noise.csv --out comparison",
-            "analysis.compare(Path('behavior'), [Path('../noise.csv')], out=Path('comparison2'))",
-            f"{REPORTS}, scipy.stats",
-            "behavior/responses.csv ../noise.csv",
-        ),
-        Case(
-            "power behavior --out power",
-            "analysis.power(Path('behavior'), out=Path('power2'))",
-            f"{REPORTS}, scipy.stats",
-            "behavior/responses.csv",
-            ("small", "usual"),
-        ),
-        Case(
-            f"exclude data {2:0{digits}} --reason test",
-            f"experiment.exclude(Path('data'), '{3:0{digits}}', reason='test')",
-            TABLES,
-            "data/participants.tsv",
-        ),
-        Case(
-            "model color --trials set --out models",
-            "modeling.model(['color'], trials=open_trial_set(Path('set')), out=Path('models2'))",
-            f"{REPORTS}, torch",
-            "set",
-            ("small", "usual"),
-        ),
-    ]
-
-
-def timed(command: list[object], folder: Path) -> tuple[float, float, str]:
-    """CPU seconds, seconds by the clock, and the last line of standard error."""
-    cpu, clock = sum(os.times()[2:4]), time.perf_counter()
+def timed(clone: Path, folder: Path, *arguments: object, passing: tuple[int, ...] = (0,)) -> Cost:
+    """Of the clone's Python, with an empty cache."""
+    command = [str(clone / ".venv" / "bin" / "python"), *map(str, arguments)]
     with tempfile.TemporaryDirectory() as cache:
-        result = subprocess.run(
-            list(map(str, command)),
-            cwd=folder,
-            env=os.environ | {"TWODOT_CACHE": cache},
-            capture_output=True,
-            encoding="utf-8",
-        )
-    if result.returncode:
-        sys.exit(f"{command} failed:\n{result.stdout}{result.stderr}")
-    said = result.stderr.strip().rpartition("\n")[2]
-    return sum(os.times()[2:4]) - cpu, time.perf_counter() - clock, said
+        cpu, clock = sum(os.times()[2:4]), time.perf_counter()
+        environment = os.environ | {"TWODOT_CACHE": cache}
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        cost = Cost(sum(os.times()[2:4]) - cpu, time.perf_counter() - clock, done.stdout)
+    if done.returncode not in passing:
+        sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
+    return cost
 
 
-def prepare(data: Path, folder: Path, images: int) -> None:
-    repeat(data / "coco" / "instances.json", images, folder / "coco.json")
-    (folder / "images").symlink_to((data / "coco" / "images").resolve())
-    shutil.copy(data / "published" / "test_data_grouping.xls", folder / "trials.xls")
-    noise = open_trial_set(folder / "trials.xls").trials[["trial"]]
-    noise["prediction"] = np.random.default_rng(0).random(len(noise))
-    noise.to_csv(folder / "noise.csv", index=False)
-    for name in ("ours", "release"):
-        (folder / name).mkdir()
+def twodot(clone: Path, folder: Path, command: str) -> Cost:
+    passing = (0, 1) if command.startswith("check") else (0,)  # a virtual screen fails the check
+    return timed(clone, folder, "-m", "twodot", *shlex.split(command), passing=passing)
 
 
-def report(case: Case, size: str, folder: Path, release: Path | None) -> None:
-    ours, arguments = folder / "ours", shlex.split(case.command)
-    cpu, clock, _ = timed([OURS, *arguments], ours)
-    program = IN_PYTHON.format(
-        libraries=case.libraries, function=case.call.partition("(")[0], call=case.call
-    )
-    in_python = float(timed([sys.executable, "-c", program], ours)[2])
-    program = FLOOR.format(libraries=case.libraries)
-    floor = timed([sys.executable, "-c", program, *case.inputs.split()], ours)[0]
-    cells = [
-        f"`{arguments[0]}`",
-        size,
-        f"{cpu:.1f}",
-        f"{clock:.1f}",
-        f"{in_python:.1f}",
-        f"{floor:.1f}",
-    ]
-    if release:
-        their_cpu, their_clock, _ = timed([release, *arguments], folder / "release")
-        cells.append(f"{their_cpu / cpu:.1f} ({their_clock / clock:.1f})")
-    print("| " + " | ".join(cells) + " |", flush=True)
+def prepare(clone: Path, folder: Path, size: Size, chosen: set[str]) -> None:
+    """Make, untimed, the inputs that only this installation can read."""
+    (folder / "drive").mkdir(parents=True)
+    if "gaze" in chosen:
+        with tempfile.TemporaryDirectory() as lab:
+            script = f"import sys; sys.path.append({str(clone)!r})\n{RECORD_GAZE}"
+            timed(clone, folder, "-c", script, lab, size.gaze_trials)
+            shutil.move(Path(lab, "recorded"), folder)
+    if "predict" in chosen:
+        annotations = timed(clone, folder, "-c", DRAW_SCENES).output.split()[-1]
+        (folder / "fit.toml").write_text(NO_SEGMENTER if clone == OURS else "", "utf-8")
+        for command in (
+            f"place {annotations} --images art/images --out art-set",
+            "simulate art-set --participants 24 --out art-data",
+            "analyze art-data --out art-rts",
+            "model resnet18 --trials art-set --behavior art-rts --out fitted --study fit.toml",
+        ):
+            twodot(clone, folder, command)
+
+
+def run_case(case: Case, scratch: Path, release: Path | None) -> dict[str, float]:
+    ours = twodot(OURS, scratch / "command", case.command)
+    function = case.call.partition("(")[0]
+    call = IN_PYTHON.format(libraries=case.libraries, function=function, call=case.call)
+    floor = [FLOOR.format(libraries=case.libraries), *case.inputs.split()]
+    seconds = {
+        "cpu": ours.cpu_s,
+        "clock": ours.clock_s,
+        "call": float(timed(OURS, scratch / "call", "-c", call).output.rpartition("SPENT")[2]),
+        "floor": timed(OURS, scratch / "command", "-c", *floor).cpu_s,
+    }
+    if release and case.in_release:
+        theirs = twodot(release, scratch / "release", case.command)
+        seconds |= {"their cpu": theirs.cpu_s, "their clock": theirs.clock_s}
+    return seconds
+
+
+def report_size(name: str, options: argparse.Namespace) -> None:
+    size, only = SIZES[name], options.only
+    chosen = [c for c in cases(size) if name in c.sizes and (not only or c.name in only)]
+    clones = {"command": OURS, "call": OURS, "release": options.release}
+    clones = {side: clone for side, clone in clones.items() if clone}
+    runs = defaultdict(list)
+    with tempfile.TemporaryDirectory() as temporary:
+        write_inputs(options.data, scratch := Path(temporary), size)
+        for clone in set(clones.values()):
+            prepare(clone, scratch / f"for-{hash(clone)}", size, {case.name for case in chosen})
+        for _ in range(options.runs):
+            for side, clone in clones.items():
+                shutil.rmtree(scratch / side, ignore_errors=True)
+                shutil.copytree(scratch / f"for-{hash(clone)}", scratch / side)
+            for case in chosen:
+                runs[case.name].append(run_case(case, scratch, options.release))
+    for command, each in runs.items():
+        s = {key: median(run[key] for run in each) for key in each[0]}
+        cells = [f"{s[key]:.1f}" for key in ("cpu", "clock", "call", "floor")]
+        if "their cpu" in s:
+            cells.append(f"{s['their cpu'] / s['cpu']:.2f} ({s['their clock'] / s['clock']:.2f})")
+        print(f"| `{command}` | {name} | {' | '.join(cells)} |", flush=True)
 
 
 def report_start(folder: Path, release: Path | None) -> None:
-    """`--help`, a mistyped option and the demo. The best of three runs, for the short ones."""
-    names = [name for commands in COMMANDS.values() for name in commands]
-    helps = {
-        " ".join(words): min(timed([OURS, *words], folder)[0] for _ in range(3))
-        for words in [["--help"], *([name, "--help"] for name in names)]
-    }
-    slowest = max(helps, key=helps.get)
-    print(f"\n--help: {helps['--help']:.2f} s. The slowest, {slowest}: {helps[slowest]:.2f} s.")
-    for name, program in {"ours": OURS, "release": release}.items():
-        if program:
-            cpu, clock, _ = timed([program, "demo", f"demo-{name}"], folder)
-            print(f"demo, {name}: {clock:.0f} s by the clock, {cpu:.0f} CPU s.")
+    """`--help` and a mistyped option, each the best of three runs; then the demo."""
+
+    def best(*words: str) -> float:
+        command = ("-m", "twodot", *words)
+        return min(timed(OURS, folder, *command, passing=(0, 2)).cpu_s for _ in range(3))
+
+    print(f"\n--help: {best('--help'):.2f} s")
+    for option in ("--help", "--mistyped"):
+        each = {name: best(name, option) for group in COMMANDS.values() for name in group}
+        slowest = max(each, key=each.get)
+        print(f"The slowest {option}, of {slowest}: {each[slowest]:.2f} s")
+    for name, clone in {"ours": OURS, "release": release}.items():
+        if clone:
+            cost = twodot(clone, folder, f"demo demo-{name}")
+            print(f"demo, {name}: {cost.clock_s:.0f} s by the clock, {cost.cpu_s:.0f} CPU s.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--release", type=Path)
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--release", type=lambda text: Path(text).resolve())
+    parser.add_argument("--sizes", nargs="*", choices=SIZES, default=list(SIZES))
     parser.add_argument("--only", nargs="+", help="commands, with those that make their inputs")
+    parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     print("| Command | Size | CPU s | Clock s | Python call | Floor | Release ÷ ours (clock) |")
     print("|---" * 7 + "|")
-    for size in options.sizes:
-        images, people = SIZES[size]
-        with tempfile.TemporaryDirectory() as scratch:
-            prepare(options.data, Path(scratch), images)
-            for case in cases(people):
-                name = case.command.split()[0]
-                if size in case.sizes and name in (options.only or [name]):
-                    report(case, size, Path(scratch), options.release)
-    if "demo" in (options.only or ["demo"]):
-        with tempfile.TemporaryDirectory() as scratch:
-            report_start(Path(scratch), options.release)
+    with serve(published_files(options.data)), virtual_screen() as display:
+        os.environ["DISPLAY"] = display
+        for size in options.sizes:
+            report_size(size, options)
+        if "demo" in (options.only or ["demo"]):
+            with tempfile.TemporaryDirectory() as scratch:
+                report_start(Path(scratch), options.release)
 
 
 if __name__ == "__main__":
