@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,8 @@ class Backbone:
 
     @property
     def device(self) -> torch.device:
-        return next(self.module.parameters(), torch.empty(0)).device
+        tensors = chain(self.module.parameters(), self.module.buffers())
+        return next(tensors, torch.empty(0)).device
 
     @property
     def has_attention(self) -> bool:
@@ -145,7 +147,8 @@ class Backbone:
 
     def prepare(self, image: Image.Image) -> Tensor:
         """The network's input, (3, H, W): padded at the right and bottom, never cropped."""
-        pixels = self.normalize(torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255)
+        pixels = torch.from_numpy(np.array(image)).to(self.device)
+        pixels = self.normalize(pixels.permute(2, 0, 1) / 255)
         if self.scale != 1:
             pixels = functional.interpolate(pixels[None], None, self.scale, "bilinear")[0]
         height, width = self.input_shape(image.size)
@@ -161,7 +164,7 @@ class Backbone:
     def features(self, images: Sequence[Image.Image]) -> list[Features]:
         """One forward pass over RGB images of one input shape. Tensors are float32."""
         turn_off_tf32()
-        pixels = torch.stack([self.prepare(image) for image in images]).to(self.device)
+        pixels = torch.stack([self.prepare(image) for image in images])
         pixels = pixels.contiguous(memory_format=torch.channels_last)
         with torch.no_grad(), ExitStack() as modes:
             if self.dtype != torch.float32:

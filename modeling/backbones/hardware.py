@@ -1,5 +1,8 @@
 """Which device runs a network, and at which precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from twodot.console import warn
@@ -35,8 +38,23 @@ def choose_device(name: str = "auto") -> torch.device:
 
 def turn_off_tf32() -> None:
     """Make float32 mean float32: by default, CUDA's convolutions keep only 10 bits of it."""
+    torch.set_float32_matmul_precision("highest")
     torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cuda.matmul.allow_tf32 = False
+    # Since PyTorch 2.9, convolutions then follow these, which a user's script may have set.
+    torch.backends.fp32_precision = "ieee"  # type: ignore[attr-defined]
+    torch.backends.cudnn.fp32_precision = "ieee"
+
+
+@contextmanager
+def enough_memory(advice: str) -> Iterator[None]:
+    """Turn a GPU's lack of memory into a message with that advice."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise TwodotError(
+            f"The GPU has run out of memory. Stop other programs that use it, or {advice}. "
+            "Then give the command again: it resumes."
+        ) from error
 
 
 def choose_dtype(precision: str, device: torch.device) -> torch.dtype:

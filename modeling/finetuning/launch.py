@@ -10,8 +10,8 @@ from twodot.console import say, warn
 from twodot.formats.manifest import Manifest, read_manifest
 from twodot.settings.finetune import ClusterSettings, FinetuneSettings
 
-from ..backbones import choose_device
 from ..backbones.finetuned import KIND, SKIPPED, is_run
+from ..backbones.hardware import enough_memory
 from ..cluster import submit
 from .preparation import FinetuneRequest, prepare
 from .processes import Processes, join_processes
@@ -63,7 +63,7 @@ def finetune(
     >>> finetune("in1k", data=Path("imagenet"), out=Path("runs/in1k-gram"))
     """
     data, out, settings = Path(data), Path(out), settings or FinetuneSettings()
-    settings = _with_precision_of_earlier_start(settings, out)
+    settings = _with_defaults_of_earlier_start(settings, out)
     request = FinetuneRequest(
         str(student), str(teacher), data, settings, ignore_labels, random_weights
     )
@@ -83,15 +83,18 @@ def finetune(
     return out
 
 
-def _with_precision_of_earlier_start(settings: FinetuneSettings, out: Path) -> FinetuneSettings:
-    """A run that is resumed keeps its precision, unless another is asked for."""
-    if "precision" in settings.model_fields_set or not is_run(out):
+def _with_defaults_of_earlier_start(settings: FinetuneSettings, out: Path) -> FinetuneSettings:
+    """A resumed run keeps the defaults that another device, or another release, gave it."""
+    if not is_run(out):
         return settings
-    return settings.model_copy(update={"precision": read_manifest(out, KIND).settings["precision"]})
+    earlier = read_manifest(out, KIND).settings
+    unchosen = {"precision", "batch_size", "validation_images"} - settings.model_fields_set
+    return settings.model_copy(update={name: earlier[name] for name in unchosen})
 
 
+@enough_memory("lower images_per_pass under [finetune], which doesn't change the result")
 def _train(request: FinetuneRequest, out: Path, device: str) -> None:
-    with join_processes(choose_device(device)) as processes:
+    with join_processes(device) as processes:
         trainer, manifest = prepare(request, processes, on_gpu=processes.device.type != "cpu")
         with closing(RunWriter(out, manifest)) as writer:
             if processes.from_leader(writer.is_finished):

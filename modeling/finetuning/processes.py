@@ -12,6 +12,8 @@ from torch import Tensor, distributed
 
 from twodot.errors import TwodotError
 
+from ..backbones import choose_device
+
 T = TypeVar("T")
 
 # The others wait while the leader lists ImageNet on a slow file system.
@@ -57,20 +59,24 @@ class Processes:
 
 
 @contextmanager
-def join_processes(device: torch.device) -> Iterator[Processes]:
+def join_processes(device_name: str) -> Iterator[Processes]:
     """Join the group that torchrun's variables describe; without them, work alone."""
     count = int(os.environ.get("WORLD_SIZE", "1"))
     if count == 1:
-        yield Processes(device)
+        yield Processes(choose_device(device_name))
         return
-    if device.type == "cuda":
+    # Each tries only its own GPU: a look at the first would keep some of that one's memory.
+    if device_name.partition(":")[0] in ("auto", "cuda") and torch.cuda.is_available():
         local_rank, gpus = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
         if local_rank >= gpus:
             raise TwodotError(
                 f"This node has more training processes than its {gpus} GPUs. Start one process "
                 "per GPU."
             )
-        torch.cuda.set_device(device := torch.device("cuda", local_rank))
+        device_name = f"cuda:{local_rank}"
+    device = choose_device(device_name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
     elif device.type != "cpu":
         raise TwodotError(f"Several processes can't share '{device}'. Run one, or --device cpu.")
     distributed.init_process_group(

@@ -19,10 +19,12 @@ from twodot.formats.trialset import TrialSet
 
 from .. import cache
 from ..backbones import Backbone, Features
+from ..backbones.hardware import enough_memory
 from ..cache import Arrays as Arrays
 
 MAX_IMAGE_PX = 2560 * 1600  # a whole large screen; attention's cost grows with the square of this
-ACCELERATOR_BATCH = 8  # on a CPU, one image already fills the cores, and more only spill the cache
+MAX_BATCH = 8
+MAX_BATCH_PX = MAX_BATCH * 640 * 640  # COCO's photographs are at most that large
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def usable(trials: TrialSet, skip_missing: bool) -> TrialSet:
     return trials.with_images_present(skip_missing=skip_missing)
 
 
+@enough_memory("lower batch_size under [modeling], or use --device cpu")
 def extract(
     backbone: Backbone,
     trials: TrialSet,
@@ -105,12 +108,10 @@ def extract(
         if entries:
             by_shape[backbone.input_shape(table.size(file))].append(_Job(file, rows, entries))
 
-    size = batch_size or (ACCELERATOR_BATCH if backbone.accelerated else 1)
-    batches = [
-        jobs[start : start + size]
-        for _, jobs in sorted(by_shape.items())
-        for start in range(0, len(jobs), size)
-    ]
+    batches = []
+    for _, jobs in sorted(by_shape.items()):
+        size = batch_size or _batch_size(backbone, table.size(jobs[0].file))
+        batches += [jobs[start : start + size] for start in range(0, len(jobs), size)]
     for batch, pictures in progress(_decoded(trials, batches), backbone.name, len(batches)):
         for job, picture, features in zip(
             batch, pictures, backbone.features(pictures), strict=True
@@ -127,6 +128,14 @@ def extract(
                 keep(name, job.rows, arrays := measures[name](view))
                 cache.write(entry, arrays)
     return results
+
+
+def _batch_size(backbone: Backbone, size: tuple[int, int]) -> int:
+    """Fewer of large pictures: eight of the largest would take ConvNeXt-B 48 GB."""
+    if not backbone.accelerated:
+        return 1  # one picture already fills the cores, and more only spill the cache
+    width, height = size
+    return min(MAX_BATCH, max(1, MAX_BATCH_PX // (width * height)))
 
 
 class _Table:

@@ -222,6 +222,15 @@ def test_a_forward_pass_has_tf32_off():
     backbone.module.register_forward_hook(lambda *_: seen.extend(s.allow_tf32 for s in switches))
     backbone.features([noise(16, 16)])
     assert seen == [False, False]
+    torch.backends.fp32_precision = torch.backends.cudnn.fp32_precision = "tf32"  # the newer way
+    backbone.features([noise(16, 16)])
+    assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+    assert torch.get_float32_matmul_precision() == "highest"
+
+
+def test_a_module_with_only_buffers_is_where_they_are():
+    backbone = Backbone(nn.BatchNorm2d(3, affine=False), "mine")
+    assert backbone.to(torch.device("meta")).device.type == "meta"
 
 
 def test_bfloat16_is_the_default_only_for_weights_known_to_bear_it(tmp_path, monkeypatch):

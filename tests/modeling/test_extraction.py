@@ -1,5 +1,6 @@
 """Each image passes through the network once, and the cache never gives a wrong answer."""
 
+from collections import OrderedDict
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from PIL import Image
 from tests.sets import make_set
 from twodot.errors import TwodotError
 from twodot.modeling import cache
-from twodot.modeling.backbones import load_backbone
+from twodot.modeling.backbones import Backbone, load_backbone
 from twodot.modeling.measures import DotTokens, ObjectRoc, SpreadSteps
 from twodot.modeling.measures.extraction import extract
 from twodot.settings.modeling import ObjectSettings, SpreadSettings
@@ -59,6 +60,14 @@ def test_results_follow_the_tables_rows_in_any_order_and_batch(backbone, trials)
     assert sizes == [2, 1]
     tokens = expected["tokens"]["tokens"][order]
     np.testing.assert_allclose(results["tokens"]["tokens"], tokens, atol=1e-4)
+
+
+@pytest.mark.parametrize(("size", "expected"), [((421, 181), [3]), ((1400, 1000), [2, 1])])
+def test_a_gpu_gets_fewer_of_large_pictures(tmp_path, monkeypatch, size, expected):
+    monkeypatch.setattr(Backbone, "accelerated", True)
+    backbone = Backbone(torch.nn.Sequential(OrderedDict(patch_embed=torch.nn.AvgPool2d(16))), "a")
+    trials = make_set(tmp_path / "set", main=3, size=size)
+    assert passes(backbone, trials, {"tokens": DotTokens()})[0] == expected
 
 
 def test_a_changed_image_dot_or_mask_is_computed_again(backbone, trials):

@@ -116,7 +116,7 @@ class ModelingSettings(Settings):
     are known not to change with it; otherwise float32. `--preset paper` makes `float32` the
     default."""
     batch_size: int | None = Field(None, ge=1)
-    """Images of one shape in a forward pass. Unset, it is 1 on a CPU and 8 on a GPU."""
+    """Images of one shape in a forward pass. Unset, it is 1 on a CPU and up to 8 on a GPU."""
     cache: bool = True
     """Keep each image's results, so that a rerun or a resumed run skips its forward pass."""
     example_image: str | None = None

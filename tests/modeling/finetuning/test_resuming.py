@@ -90,8 +90,21 @@ def test_a_resumed_run_keeps_a_precision_that_is_not_todays_default(
         after_update(patch, 2, interrupt)
         run(checkpoint_every_s=0, precision="auto")  # the default of format 1
     unchosen = FinetuneSettings(**quick().model_dump(exclude_unset=True, exclude={"precision"}))
-    out = finetune(student, teacher=teacher, data=imagenet, out=tmp_path / "run", settings=unchosen)
+    arguments = {"teacher": teacher, "data": imagenet, "out": tmp_path / "run", "device": "cpu"}
+    out = finetune(student, **arguments, settings=unchosen)
     assert_identical(out, run("unbroken", precision="auto"))
+
+
+def test_a_run_keeps_the_sizes_of_the_device_that_it_began_on(
+    run, student, teacher, imagenet, tmp_path, monkeypatch
+):
+    sizes = {"batch_size": 5, "validation_images": 2}  # as if they were a GPU's defaults
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        after_update(patch, 2, interrupt)
+        run(checkpoint_every_s=0, **sizes)
+    arguments = {"teacher": teacher, "data": imagenet, "out": tmp_path / "run", "device": "cpu"}
+    out = finetune(student, **arguments, settings=FinetuneSettings(crop_px=64, steps=3))
+    assert_identical(out, run("unbroken", **sizes))
 
 
 @pytest.mark.parametrize("steps", [3, 5], ids=["last update", "earlier update"])
