@@ -31,18 +31,18 @@ class ObjectRoc:
         keys = [(*dot, id(mask)) for dot, mask in zip(view.centers, view.objects, strict=True)]
         firsts, shared = np.unique([keys.index(key) for key in keys], return_inverse=True)
         centers, masks = view.centers[firsts], [view.objects[trial] for trial in firsts]
-        inside = {
-            grid: [object_patches(mask, grid, self.settings) for mask in masks]
-            for grid in set(features.grids)
-        }
+        inside, rings = {}, {}
+        for grid in set(features.grids):
+            inside[grid] = [object_patches(mask, grid, self.settings) for mask in masks]
+            rings[grid] = [rings_around(patch, grid) for patch in grid.index(*centers.T)]
 
         def score(tokens: Tensor, grid: Grid) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
             patches = grid.index(*centers.T)
             maps = to_unit_range(affinity_maps(tokens.flatten(0, 1), patches)).cpu().numpy()
             curves, matched = [], []
-            for affinity, on_object, patch in zip(maps, inside[grid], patches, strict=True):
+            for affinity, on_object, around in zip(maps, inside[grid], rings[grid], strict=True):
                 curves.append(roc(affinity, on_object, self.settings.n_thresholds))
-                matched.append(matched_auc(affinity, on_object, rings_around(patch, grid)))
+                matched.append(matched_auc(affinity, on_object, around))
             return np.stack(curves)[shared], np.array(matched, np.float32)[shared]
 
         scored = {"layers": list(map(score, features.layers, features.grids))}
@@ -94,13 +94,13 @@ def matched_auc(
     An object lies around its dot, so the plain AUC rewards any map that just fades with distance.
     Within a ring, distance tells nothing. A tie counts half; without any pair, it is NaN.
     """
-    ring_starts = 2 * rings  # affinities run from 0 to 1, so the rings don't overlap
-    places = ring_starts + affinity
-    others = np.sort(places[~inside])
-    first = np.searchsorted(others, ring_starts[inside] - 0.5)
-    end = np.searchsorted(others, ring_starts[inside] + 1.5)
-    below = np.searchsorted(others, places[inside], side="left") - first
-    not_above = np.searchsorted(others, places[inside], side="right") - first
+    places = 2 * rings + affinity  # affinities run from 0 to 1, so the rings don't overlap
+    own, others = np.sort(places[inside]), np.sort(places[~inside])  # sorted keys are found sooner
+    ring_starts = 2 * np.sort(rings[inside])
+    first = np.searchsorted(others, ring_starts - 0.5)
+    end = np.searchsorted(others, ring_starts + 1.5)
+    below = np.searchsorted(others, own, side="left") - first
+    not_above = np.searchsorted(others, own, side="right") - first
     n_pairs = (end - first).sum()
     return float((below + not_above).sum() / 2 / n_pairs) if n_pairs else np.nan
 

@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from ..cues.tokens import Floats
@@ -219,5 +220,6 @@ def _likeliest_variances(kernels: Tensor, target: Tensor, prior: Floats) -> Tens
 
     # The bounds keep the covariance invertible where the target is free of noise.
     bounds = [(np.log(1e-3), np.log(10))] * len(prior)
-    best = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-4)
+    with threadpool_limits(1, "blas"):  # or SciPy's threads spin on the cores that torch needs
+        best = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-4)
     return torch.tensor(best.x).exp()
