@@ -25,16 +25,23 @@ def write_figure(figure: Figure, folder: Path, name: str, *, pdf: bool) -> Path:
     """Write PNG, PDF and SVG, and give the SVG's path. The figure can't be edited afterwards."""
     folder.mkdir(parents=True, exist_ok=True)
     figure.set_dpi(DPI)
-    canvas = FigureCanvasAgg(figure)
+    FigureCanvasAgg(figure)
     _use_small_fonts(figure)
     _fix_layout(figure)
-    canvas.draw()
-    pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    pixels.save(folder / f"{name}.png", dpi=(DPI, DPI), compress_type=zlib.Z_RLE)
+    _write_png(figure, folder / f"{name}.png")
     if pdf:
         figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
     figure.savefig(svg := folder / f"{name}.svg", metadata={"Date": None})
     return svg
+
+
+def _write_png(figure: Figure, path: Path) -> None:
+    """Without the alpha channel that `savefig` adds, and that some journals refuse."""
+    canvas: Any = figure.canvas
+    canvas.draw()
+    pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    pixels.save(path, dpi=(DPI, DPI), compress_type=zlib.Z_RLE)
+    del canvas.renderer  # so that the next figure can have its memory
 
 
 def _fix_layout(figure: Figure) -> None:
@@ -49,6 +56,9 @@ def _fix_layout(figure: Figure) -> None:
                 axis.get_tightbbox()  # moves the label clear of the ticks
             place = axis.label.get_transform().transform(axis.label.get_position())
             axis.set_label_coords(*axes.transAxes.inverted().transform(place))
+            if not axis.get_offset_text().get_text():  # else nothing is placed by the ticks now
+                for tick in axis.majorTicks:
+                    tick.label1.set_in_layout(False)
 
 
 def _use_small_fonts(figure: Figure) -> None:

@@ -13,7 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
 import numpy as np
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import (
+    ChoiceLoader,
+    Environment,
+    FileSystemBytecodeCache,
+    PackageLoader,
+    StrictUndefined,
+)
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
@@ -200,6 +206,7 @@ def write_page(
     """Render a template of `package`'s templates folder; it extends the core's page.html."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("twodot")]),
+        bytecode_cache=FileSystemBytecodeCache(mpl.get_cachedir(), "twodot-%s.jinja"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
