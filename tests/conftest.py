@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -10,6 +11,16 @@ from twodot.screen import virtual_screen
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # or torch's and pandas's objects are searched again and again
+
+
+def pytest_itemcollected(item):
+    if {"display", "page"} & set(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def unavailable(reason):

@@ -1,6 +1,10 @@
 """A small trial set for tests that shouldn't depend on placement."""
 
+import atexit
 import math
+import shutil
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +19,9 @@ from twodot.formats.trialset.checksums import write_checksums
 from twodot.tables import write_table
 
 FLIPPED_AXES = {"inverted": (0, 1), "mirrored": (1,)}
+# Each kind of set is drawn once, and a test gets its own copy.
+_STORE, _MADE = tempfile.TemporaryDirectory(), {}
+atexit.register(_STORE.cleanup)
 
 
 def make_set(folder, main=8, practice=0, size=(451, 301), first_id=1, design=None, masks=True):
@@ -25,6 +32,15 @@ def make_set(folder, main=8, practice=0, size=(451, 301), first_id=1, design=Non
     varies by image take turns, and are columns of the set that is returned.
     """
     design = design or Design()
+    key = (main, practice, tuple(size), first_id, design.model_dump_json(), masks)
+    if key not in _MADE:
+        _write_set(made := Path(_STORE.name, str(len(_MADE))), *key[:4], design, masks)
+        _MADE[key] = made
+    shutil.copytree(_MADE[key], folder, dirs_exist_ok=True)
+    return trialset.open_trial_set(folder).for_design(design)
+
+
+def _write_set(folder, main, practice, size, first_id, design, masks):
     rows, pictures, annotations, credits = [], [], [], []
     manifest = Manifest(kind=trialset.KIND, synthetic_images=True, design=design.for_set())
     with output_folder(folder, manifest, replace=False) as stage:
@@ -59,7 +75,6 @@ def make_set(folder, main=8, practice=0, size=(451, 301), first_id=1, design=Non
         if design.varying("image"):
             write_table(stage / trialset.CREDITS, pd.DataFrame(credits))
         write_checksums(stage, [entry["file_name"] for entry in pictures])
-    return trialset.open_trial_set(folder).for_design(design)
 
 
 def _center(size):

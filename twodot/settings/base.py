@@ -23,12 +23,7 @@ _ALL_SETTINGS = "`twodot init FOLDER` writes files that list them all."
 class Settings(BaseModel):
     """Each field has a default, and a docstring that becomes its comment and its documentation."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        defer_build=True,  # a command builds only the sections that it reads
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 S = TypeVar("S", bound=Settings)
