@@ -44,6 +44,7 @@ def test_contrasts_over_participants_are_paired_t_tests_and_match_the_anova():
         assert table[effect]["F"] == pytest.approx(found[effect]["by_participant"]["t"] ** 2)
 
 
+@pytest.mark.slow
 def test_contrast_intervals_allow_for_the_sample_of_images():
     """With many participants and few images, the t-test over participants is far too sure."""
     truth = [-0.5, 0.5, -0.5, 0.5] @ true_means_ms()

@@ -63,6 +63,7 @@ def full_group(plan, group):
     ]
 
 
+@pytest.mark.slow
 @given(designs(), st.integers(0, 30), st.integers(0, 20), st.integers(1, 3), st.integers(0, 3))
 def test_a_full_group_of_any_design_is_balanced(design, more, roomier, showings, group):
     in_block = design.varying("trial")

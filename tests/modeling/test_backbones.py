@@ -59,6 +59,7 @@ def test_a_dot_maps_to_its_own_token(name):
     assert backbone.has_attention == backbone.timm_name.startswith(("vit", "deit"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["resnet18", "tf_mobilenetv3_small_minimal_100"])
 @pytest.mark.parametrize("dot", [(195, 124), (172, 115)])
 def test_a_padded_convolutions_token_is_found_half_a_patch_off(name, dot):

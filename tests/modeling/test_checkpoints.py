@@ -146,6 +146,7 @@ def dinov3():
     return network, metas
 
 
+@pytest.mark.slow
 def test_dinov3_under_metas_names_keeps_its_qkv_biases(load, dinov3):
     network, metas = dinov3
     backbone = load(metas, DINOV3)
@@ -157,6 +158,7 @@ def test_dinov3_under_metas_names_keeps_its_qkv_biases(load, dinov3):
     assert "mask_token, rope_embed" in backbone.notes[1]
 
 
+@pytest.mark.slow
 def test_dinov3_weights_that_timm_has_no_place_for_are_refused(load, dinov3):
     _, metas = dinov3
     with pytest.raises(TwodotError, match=r"also has blocks.0.attn.qkv.bias"):  # a bias on keys

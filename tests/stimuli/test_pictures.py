@@ -91,6 +91,7 @@ def test_grey_and_blurred(tmp_path, noisy):
     assert np.abs(pixels(made, look="blurred") - blurred)[20:-20, 20:-20].mean() < 1
 
 
+@pytest.mark.slow
 def test_drawings_give_no_shade_away_and_part_the_objects(scenes, tmp_path):
     design = Design(factors={"style": levels("silhouettes", "outlines")})
     made = place(scenes, images=scenes.parent / "images", out=tmp_path, design=design, report=False)

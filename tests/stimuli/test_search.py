@@ -41,6 +41,7 @@ def random_masks(random):
     return masks
 
 
+@pytest.mark.slow
 def test_an_exhaustive_search_finds_no_placement_that_ours_missed():
     outcomes = Counter()
     for seed in range(400):

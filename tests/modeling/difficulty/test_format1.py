@@ -12,6 +12,7 @@ from twodot.settings.modeling import ModelingSettings
 STORED = Path(__file__).parents[2] / "stored"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["all-cues", "some-cues"])
 def test_a_vits_predictor_gives_the_same_values(model, tmp_path, monkeypatch):
     for archive in ("format-1.zip", "format-1-difficulty.zip"):
