@@ -56,6 +56,9 @@ class AnalysisSettings(Settings):
     """Which rows of a table are trials, by a column's value or values, such as
     {"Zone Type" = "response_keyboard"}. All other rows are left out. Needed only if twodot asks for
     it."""
+    practice_column: str | None = None
+    """A column that only the practice trials have a value in, such as "trials.thisN", or "none".
+    Needed only if twodot asks for it."""
     columns: Columns = Columns()
     """The names of a table's columns, where twodot doesn't find them itself."""
     codes: Codes = Codes()

@@ -14,8 +14,9 @@ from ..source import Source
 from ..units import read_rt_ms
 from .columns import Roles, as_one
 from .conditions import has_condition, read_levels, spellings_of, with_names_split
-from .details import is_our_own, read_details, read_phases
+from .details import is_our_own, read_details
 from .outcomes import NO_ANSWER, flag, marks_of, read_outcomes, without_unscored
+from .phases import read_phases
 from .rows import (
     HOW_TO_KEEP_ROWS,
     chosen_rows,

@@ -1,6 +1,5 @@
 """A long table's optional columns. One that makes no sense is only another column."""
 
-import re
 from functools import partial
 from typing import get_args
 
@@ -9,19 +8,12 @@ import pandas as pd
 from twodot.errors import TwodotError
 from twodot.formats.manifest import Origin
 from twodot.geometry import DOT_COLUMNS
-from twodot.settings.analysis import AnalysisSettings
 from twodot.tables import MISSING, Table
 
 from ...responses import MEASURES, STATUSES, WHERE_KNOWN
 from .columns import Roles
-from .conditions import decode
 from .outcomes import flag
 
-_PHASES = dict.fromkeys(("main", "exp", "experiment", "experimental", "test"), "main") | (
-    dict.fromkeys(("practice", "prac", "pract", "practise", "training"), "practice")
-)
-_PRACTICE = re.compile("prac|training|warm")
-_PARTS_OF_A_SESSION = ("phase", "block", "block_id", "display", "task", "part", "screen")
 _ORIGINS = {name: name for name in get_args(Origin)}
 _FLAGS = ("onset_uncertain", "errors_logged", "synthetic_images", *WHERE_KNOWN[1:])
 
@@ -29,27 +21,6 @@ _FLAGS = ("onset_uncertain", "errors_logged", "synthetic_images", *WHERE_KNOWN[1
 def is_our_own(table: Table) -> bool:
     """Is this the responses.csv of an earlier analysis?"""
     return all(column in table for column in ("errors_logged", "status", "trial"))
-
-
-def read_phases(table: Table, roles: Roles, settings: AnalysisSettings) -> pd.Series:
-    """Practice or main: by a column that says so, or by the name of a row's loop or screen."""
-    spellings = _PHASES | settings.codes.of("phase")
-    # `trial_type` names the plugin in jsPsych, and the condition in BIDS.
-    held = {group[0]: set(table.codes(group[0])) for group in roles.candidates(table, "phase")}
-    tells = len(held.get("phase", ())) > 1 or any(
-        codes & spellings.keys() for codes in held.values()
-    )
-    if tells or roles.is_named("phase") or settings.codes.phase:
-        return roles.require(table, "phase", partial(decode, spellings=spellings, role="phase"))
-    practice = pd.Series(False, index=table.cells.index)
-    for name in table.headers:
-        if name in ("practice", "is_practice"):
-            practice |= flag(table, name)
-        elif _PRACTICE.search(name) and (name.endswith(".thisn") or name in roles.used["rt"]):
-            practice |= table.cells[name] != ""
-        elif name in _PARTS_OF_A_SESSION and name not in roles.used:
-            practice |= table.cells[name].str.lower().str.match(_PRACTICE.pattern)
-    return practice.map({True: "practice", False: "main"})
 
 
 def read_details(table: Table, roles: Roles) -> dict[str, pd.Series]:

@@ -150,6 +150,25 @@ def test_naming_one_blocks_column_loses_no_other_block(path, columns):
     assert_reads_as(read(save(path, PSYCHOPY), columns=columns), TABLE)
 
 
+PRACTICE = PSYCHOPY[FIRST_HALF].groupby("participant").head(4).assign(image=lambda t: t.index + 900)
+UNNAMED_PRACTICE = {
+    "resp_0.rt": (PRACTICE.rename(columns=lambda name: name.replace("_1.", "_0.")), PSYCHOPY),
+    "trials.thisN": (
+        PRACTICE.assign(**{"trials.thisN": 0}),
+        PSYCHOPY.assign(**{"trials_2.thisN": 0}),
+    ),
+}
+
+
+@pytest.mark.parametrize("column", UNNAMED_PRACTICE)
+def test_practice_under_a_default_name_is_asked_about(path, column):
+    table = pd.concat(UNNAMED_PRACTICE[column]).sort_values("participant", kind="stable")
+    with pytest.raises(TwodotError, match=f'16 of its 112 trials.*practice_column = "{column}"'):
+        read(save(path, table))
+    assert_reads_as(read(path, practice_column=column), TABLE)
+    assert (read(path, practice_column="none").responses["phase"] == "main").sum() == 112
+
+
 def test_the_first_of_two_presses_counts_though_psychopy_marks_the_list_wrong(path):
     table = SHAPES["lists"].copy()
     row = (TABLE["correct"] == 1).idxmax()
