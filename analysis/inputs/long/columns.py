@@ -111,6 +111,8 @@ class Roles:
         """The columns that together hold each trial's RT."""
         places = {name: _RT.fullmatch(name) for name in trials.headers}
         timed = {name: at for name, at in places.items() if at and _filled(trials, name).any()}
+        # E-Prime logs 0 for a screen that takes no answer.
+        timed = {n: at for n, at in timed.items() if (trials.cells[n] != "0").any()} or timed
         plain = [name for name, at in timed.items() if not at["before"] and not at["after"]]
         scored = [name for name in timed if _sibling(trials, name, "correct")]
         keyed = [name for name in timed if name.endswith(".rt") or re.search(r"\d", name)]

@@ -82,6 +82,7 @@ SHAPES = {
     "a key after each time-out": PSYCHOPY.assign(
         **{"too_slow.rt": np.where(ANSWERED, np.nan, 1.5)}
     ),
+    "a screen whose RT is always 0": PSYCHOPY.assign(**{"Fix.RT": 0, "Fix.ACC": 0}),
     "lists": SHOWN.assign(
         **{
             "resp.rt": SECONDS.map("[{}]".format, na_action="ignore").fillna("[]"),
