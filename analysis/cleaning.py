@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from twodot.design import Design
 from twodot.errors import TwodotError, name_some
@@ -77,10 +78,8 @@ def clean(
         "onset_uncertain": (responses["onset_uncertain"] == 1) & settings.drop_uncertain_onset,
         "too_slow": rt_ms > (settings.max_rt_ms or np.inf),
     }
-    left = responses[~np.any(list(drops.values()), axis=0)]
-    drops["outlier"] = _outliers(left, settings, design or Design()).reindex(
-        responses.index, fill_value=False
-    )
+    left = ~np.any(list(drops.values()), axis=0)
+    drops["outlier"] = _outliers(responses, left, settings, design or Design())
     first = np.select([drops[rule] for rule in RULES], range(len(RULES)), len(RULES))
     return responses.assign(excluded=pd.Index([*RULES, ""]).take(first))
 
@@ -95,9 +94,13 @@ def _named(responses: pd.DataFrame, column: str, names: list[str]) -> pd.Series:
     return responses[column].isin(names)
 
 
-def _outliers(rows: pd.DataFrame, settings: AnalysisSettings, design: Design) -> pd.Series:
+def _outliers(
+    responses: pd.DataFrame, left: ArrayLike, settings: AnalysisSettings, design: Design
+) -> pd.Series:
+    """Among the responses that are `left`."""
     if settings.trim == "none":
-        return pd.Series(False, index=rows.index)
+        return pd.Series(False, index=responses.index)
+    rows = responses[["rt_ms", "participant", *design.names]][left]
     values = pd.Series(np.log(rows["rt_ms"])) if settings.log_rt else rows["rt_ms"]
     cells = rows.groupby(["participant", *design.names]).ngroup()
     if settings.trim == "sd":
@@ -106,7 +109,8 @@ def _outliers(rows: pd.DataFrame, settings: AnalysisSettings, design: Design) ->
     else:
         distance = (values - values.groupby(cells).transform("median")).abs()
         spread = _MAD_TO_SD * distance.groupby(cells).transform("median")
-    return (spread > 0) & (distance > settings.trim_limit * spread)
+    far_out = (spread > 0) & (distance > settings.trim_limit * spread)
+    return far_out.reindex(responses.index, fill_value=False)
 
 
 def kept_of(cleaned: pd.DataFrame) -> pd.DataFrame:

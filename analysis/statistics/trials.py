@@ -102,7 +102,7 @@ def by_direction(trials: pd.DataFrame) -> Result:
         raise NotEnough("the dots' positions are unknown; give the trial set with --trials")
     eighths = np.arctan2(offsets["up"], offsets["right"]) / (2 * np.pi) * len(SECTORS)
     sector = (np.floor(eighths + 0.5) % len(SECTORS)).astype(int)
-    rows = trials.loc[offsets.index]
+    rows = trials.loc[offsets.index, ["relation", "mean_rt_ms"]]
     results = {}
     for number, name in enumerate(SECTORS):
         inside = rows[sector == number]
