@@ -2,13 +2,13 @@
 
 import string
 import zlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from filelock import FileLock
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
@@ -16,6 +16,7 @@ from matplotlib.text import Text
 from PIL import Image
 
 from .files import atomic_path
+from .version import __version__
 
 DPI = 300
 _COMMON_LETTERS = frozenset(string.printable + "−–×±°·²′ρ")
@@ -78,18 +79,21 @@ def _small_font(family: tuple[str, ...], style: Any, weight: int | str) -> str:
     font = findfont(FontProperties(family=family, style=style, weight=weight))
     if not Path(font).is_relative_to(mpl.get_data_path()):  # a user's own may forbid copies
         return font
-    name = f"twodot-{mpl.__version__}-{len(_COMMON_LETTERS)}-{Path(font).name}"
-    copy = Path(mpl.get_cachedir(), name)
-    with FileLock(f"{copy}.lock"):
-        if not copy.exists():
-            from fontTools import subset
+    copy = Path(mpl.get_cachedir(), f"twodot-{__version__}-{mpl.__version__}-{Path(font).name}")
+    if not copy.exists():
+        from fontTools import subset
 
-            options = subset.Options(hinting=False, legacy_kern=True, notdef_outline=True)
-            options.name_IDs = ["*"]  # with its licence
-            options.drop_tables += ["GPOS", "GSUB", "GDEF", "MATH", "FFTM"]
-            subsetter = subset.Subsetter(options)
-            subsetter.populate(text="".join(_COMMON_LETTERS))
-            with subset.load_font(font, options) as whole, atomic_path(copy) as partial:
-                subsetter.subset(whole)
-                whole.save(partial)
+        options = subset.Options(hinting=False, legacy_kern=True, notdef_outline=True)
+        options.name_IDs = ["*"]  # with its licence
+        options.drop_tables += ["GPOS", "GSUB", "GDEF", "MATH", "FFTM"]
+        subsetter = subset.Subsetter(options)
+        subsetter.populate(text="".join(_COMMON_LETTERS))
+        # Windows refuses to replace a copy that another process has just made and opened.
+        with (
+            suppress(PermissionError),
+            atomic_path(copy) as partial,
+            subset.load_font(font, options) as whole,
+        ):
+            subsetter.subset(whole)
+            whole.save(partial)
     return str(copy)
