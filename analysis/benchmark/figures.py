@@ -1,7 +1,6 @@
 """The comparison's figures. One that the inputs don't allow is None."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -73,6 +72,12 @@ def short(name: str, limit: int = 44) -> str:
     return name if len(name) <= limit else f"{name[: limit // 2 - 1]}…{name[-limit // 2 :]}"
 
 
+def _in_lines(name: str, width: int = 22) -> str:
+    """A panel's title, with the predictor under its model if one line is too short."""
+    parts = [name] if len(name) <= width else name.replace("/", "/\n", 1).splitlines()
+    return "\n".join(short(part, width) for part in parts)
+
+
 def quoted_model(model: Model) -> paper.PaperModel | None:
     """The paper's figures for these very weights."""
     if model.metrics.random_weights or model.metrics.finetuned_from:
@@ -133,7 +138,7 @@ def condition_means(ranking: Ranking, drawn: Sequence[Score]) -> Figure:
     styles = condition_styles(["-".join(cell.values()) for cell in design.cells(others)])
     lines, distances = design.condition_of(trials, others), design.levels["distance"]
     series = [(trials["mean"], True), *((ranking.predictions[s.name], _in_ms(s)) for s in drawn)]
-    titles = ["People", *(textwrap.fill(short(score.name), 22) for score in drawn)]
+    titles = ["People", *(_in_lines(score.name) for score in drawn)]
     width = TWO_COLUMNS if len(series) > 2 else COLUMN_AND_A_HALF
     columns = math.ceil(len(series) / math.ceil(len(series) / 4))
     figure, grid = panels(titles, height=2.2, width=width, columns=columns)
