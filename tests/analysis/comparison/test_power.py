@@ -176,7 +176,7 @@ def test_the_command(cli, tmp_path, page):
     command += ["--participants", 40, 4, "--images", 8, 200]
     status, printed = cli(*command, "--out", out)
     assert status == 0
-    assert "Simulated data" in printed and "rest on 16 participants" in printed
+    assert "Simulated data" in printed and "only 16 participants" in printed
     results = read_json(out / "results.json")
     assert list(results["models"]) == ["good/spread", "poor/spread"]
     smallest, *_, largest = results["studies"]
