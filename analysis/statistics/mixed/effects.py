@@ -76,7 +76,10 @@ def _fit(formula: Formula, coded: Coded) -> tuple[Fit, Result]:
         singular, program = not fit.sds.all(), "twodot"
     if formula.response == "correct":
         call = f"glmer({text}, d, binomial)"
-        method = "the Laplace approximation, with Wald tests on between-cluster degrees of freedom"
+        method = (
+            "the Laplace approximation, with Wald tests on between-cluster degrees of freedom, "
+            "and a small-sample correction of the standard errors of between-cluster effects"
+        )
     return fit, {
         "formula": text,
         "method": method,
