@@ -8,7 +8,6 @@ a CPU. Times are wall seconds, so run it on an idle machine.
 
 import argparse
 import statistics
-import tempfile
 import time
 from pathlib import Path
 
@@ -17,10 +16,9 @@ import pandas as pd
 import torch
 from torch.nn import functional
 
-from benchmarks.modeling_inputs import parser, raw_score, trial_set
-from twodot.files import read_json
-from twodot.formats.trialset import TrialSet, open_trial_set
-from twodot.modeling import load_backbone, model
+from benchmarks.modeling_inputs import parser, raw_score, run_model, trial_set
+from twodot.formats.trialset import TrialSet
+from twodot.modeling import load_backbone
 from twodot.modeling.measures import DotTokens, ObjectRoc, SpreadSteps
 from twodot.modeling.measures.extraction import extract
 from twodot.settings.difficulty import CUES, DifficultySettings
@@ -36,18 +34,12 @@ def run(options: argparse.Namespace, device: str, precision: str) -> tuple[dict,
     trials = trial_set(options)
     torch.cuda.reset_peak_memory_stats()
     started_s = time.perf_counter()
-    with tempfile.TemporaryDirectory() as out:
-        (folder,) = model(
-            options.model,
-            trials=trials,
-            behavior=options.behavior,
-            train=open_trial_set(options.train) if options.train else None,
-            out=Path(out),
-            settings=ModelingSettings(device=device, precision=precision, cache=False),
-            difficulty=DifficultySettings(cues=tuple(cue for cue in CUES if cue != "shape")),
-        )
-        metrics = read_json(folder / "metrics.json")
-        predictions = pd.read_csv(folder / "predictions.csv", index_col="trial")
+    metrics, predictions = run_model(
+        options,
+        trials,
+        settings=ModelingSettings(device=device, precision=precision, cache=False),
+        difficulty=DifficultySettings(cues=tuple(cue for cue in CUES if cue != "shape")),
+    )
     figures = {
         "seconds": time.perf_counter() - started_s,
         "peak GPU GB": torch.cuda.max_memory_allocated() / 1e9,

@@ -1,6 +1,7 @@
-"""The arguments that the modeling benchmarks share, and the paper's raw score."""
+"""What the modeling benchmarks share: arguments, a run of `model`, and the paper's raw score."""
 
 import argparse
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import pandas as pd
 
 from twodot.analysis.benchmark.scores import raw_scores
 from twodot.analysis.statistics.ceiling import ResponseMatrix
+from twodot.files import read_json
 from twodot.formats.behavior import read_behavior
 from twodot.formats.trialset import TrialSet, open_trial_set
+from twodot.modeling import model
 from twodot.modeling.backbones import Backbone, choose_device, load_backbone
 
 
@@ -26,7 +29,7 @@ def parser(description: str | None, model: str) -> argparse.ArgumentParser:
 
 def trial_set(options: argparse.Namespace) -> TrialSet:
     trials = open_trial_set(options.trials, images=options.images, annotations=options.annotations)
-    return trials.with_images_present(skip_missing=True)
+    return replace(trials, trials=trials.phase("main")).with_images_present(skip_missing=True)
 
 
 def some_images(trials: TrialSet, images: object) -> TrialSet:
@@ -36,6 +39,23 @@ def some_images(trials: TrialSet, images: object) -> TrialSet:
 
 def on_cpu(name: str) -> Backbone:
     return load_backbone(name).at_precision(choose_device("cpu"))
+
+
+def run_model(
+    options: argparse.Namespace, trials: TrialSet, **settings: object
+) -> tuple[dict, pd.DataFrame]:
+    """One whole `model`: its metrics, and its predictions."""
+    with tempfile.TemporaryDirectory() as out:
+        (folder,) = model(
+            options.model,
+            trials=trials,
+            behavior=options.behavior,
+            train=open_trial_set(options.train) if options.train else None,
+            out=Path(out),
+            **settings,
+        )
+        predictions = pd.read_csv(folder / "predictions.csv", index_col="trial")
+        return read_json(folder / "metrics.json"), predictions
 
 
 def raw_score(behavior: Path, trials: TrialSet, predicted: np.ndarray) -> float:

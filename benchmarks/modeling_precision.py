@@ -3,15 +3,11 @@
 python -m benchmarks.modeling_precision SET BEHAVIOR [--model NAME] [--train SET]
 """
 
-import tempfile
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.modeling_inputs import parser, raw_score, trial_set
-from twodot.files import read_json
-from twodot.formats.trialset import open_trial_set
-from twodot.modeling import model
+from benchmarks.modeling_inputs import parser, raw_score, run_model, trial_set
 from twodot.settings.difficulty import DifficultySettings
 from twodot.settings.modeling import ModelingSettings
 
@@ -23,20 +19,14 @@ def main() -> None:
     options = arguments.parse_args()
     trials, figures = trial_set(options), {}
     for precision in ("float32", "bfloat16"):
-        with tempfile.TemporaryDirectory() as out:
-            (folder,) = model(
-                options.model,
-                trials=trials,
-                behavior=options.behavior,
-                train=open_trial_set(options.train) if options.train else None,
-                out=Path(out),
-                difficulty=DifficultySettings(enabled=False),
-                settings=ModelingSettings(
-                    precision=precision, grouping={"max_images": options.train_images}
-                ),
-            )
-            metrics = read_json(folder / "metrics.json")
-            predictions = pd.read_csv(folder / "predictions.csv", index_col="trial")
+        metrics, predictions = run_model(
+            options,
+            trials,
+            difficulty=DifficultySettings(enabled=False),
+            settings=ModelingSettings(
+                precision=precision, grouping={"max_images": options.train_images}
+            ),
+        )
         figures[precision] = {
             "object AUC, matched": metrics["object_auc_matched"],
             "object AUC": metrics["object_auc"],
