@@ -1,5 +1,7 @@
-"""Reading photographs the same way in every part."""
+"""Reading and embedding photographs the same way in every part."""
 
+import base64
+import io
 from pathlib import Path, PureWindowsPath
 
 from PIL import Image, ImageOps
@@ -10,13 +12,20 @@ from .errors import TwodotError
 def load_rgb(path: Path) -> Image.Image:
     """Decode a whole image, upright and in RGB."""
     try:
-        with Image.open(path) as image:
-            upright = ImageOps.exif_transpose(image)
+        with Image.open(path) as opened:
+            ImageOps.exif_transpose(opened, in_place=True)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise TwodotError(f"{path} can't be read as an image ({error}). Replace it.") from error
-    if upright.mode.startswith("I;16"):  # convert() would clip all above 255 to white
-        upright = upright.point(lambda value: value / 257)
-    return upright.convert("RGB")
+    image: Image.Image = opened
+    if image.mode.startswith("I;16"):  # convert() would clip all above 255 to white
+        image = image.point(lambda value: value / 257)
+    return image.convert("RGB")
+
+
+def jpeg_uri(image: Image.Image, *, quality: int = 80) -> str:
+    """A picture as text, to embed in a page or an SVG."""
+    image.save(encoded := io.BytesIO(), "JPEG", quality=quality)
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
 
 
 def image_file(folder: Path, name: str) -> Path:

@@ -23,7 +23,6 @@ from jinja2 import (
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
-from PIL import Image
 
 from .figure_files import DPI, write_figure
 from .files import write_text
@@ -176,7 +175,7 @@ def save_figure(
     mark_origin(figure, manifest)
     with figure_style(constrained=False):
         svg = write_figure(figure, folder / "figures", name, pdf=pdf)
-    return _data_uri("image/svg+xml", svg.read_bytes())
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.read_bytes()).decode()}"
 
 
 def notebook_html(title: str, lines: Sequence[str], tables: Mapping[str, "pd.DataFrame"]) -> str:
@@ -186,18 +185,6 @@ def notebook_html(title: str, lines: Sequence[str], tables: Mapping[str, "pd.Dat
         shown = table.to_html(float_format="{:.4g}".format, na_rep="–", max_rows=30, border=0)
         parts.append(f"<p><b>{escape(caption)}</b></p>{shown}")
     return f"<div>{''.join(parts)}</div>"
-
-
-def image_uri(image: Image.Image, longest_px: int = 320) -> str:
-    """A photograph, shrunk to embed in a page."""
-    small, encoded = image.copy(), io.BytesIO()
-    small.thumbnail((longest_px, longest_px))
-    small.save(encoded, "JPEG", quality=80)
-    return _data_uri("image/jpeg", encoded.getvalue())
-
-
-def _data_uri(media_type: str, data: bytes) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
 def write_page(

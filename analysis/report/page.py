@@ -6,7 +6,8 @@ from pathlib import Path
 from twodot import numerals
 from twodot.design import term_name
 from twodot.formats.manifest import Manifest
-from twodot.report import image_uri, write_page
+from twodot.images import jpeg_uri
+from twodot.report import write_page
 
 from ..cleaning import RULES
 from ..explorer import explorer_html, write_explorer_data
@@ -15,7 +16,7 @@ from ..statistics.contrasts import main_effects, planned_contrasts
 from ..statistics.covariates import LABELS
 from ..statistics.findings import Findings
 from . import prose
-from .pictures import LONGEST_PX, Thumbnails
+from .pictures import Thumbnails
 
 SLOWEST_TRIALS = 12
 GALLERY_TRIALS = 24
@@ -52,7 +53,7 @@ def write_report(
 ) -> None:
     results, people, design = findings.results, findings.participants, findings.design
     trials = findings.trials.assign(file=pictures.files)
-    uris = {file: image_uri(picture, LONGEST_PX) for file, picture in pictures.small.items()}
+    uris = {file: jpeg_uri(picture) for file, picture in pictures.small.items()}
     paths = findings.gaze.scan_paths if findings.gaze else None
     write_explorer_data(
         path.parent, trials, findings.responses, uris, design=design, scan_paths=paths

@@ -15,11 +15,13 @@ from twodot.formats import trialset
 from twodot.formats.trialset import TrialSet
 from twodot.formats.trialset.tables import read_credits
 from twodot.geometry import with_dots
+from twodot.images import jpeg_uri
 from twodot.shortcuts import MIN_IMAGES, one_picture_each, same_by_direction, shortcut_test
 
 REPORT = "report.html"
 RESULTS = "results.json"
 EXAMPLES = 8  # pictures, or as many as show one image in every version
+EXAMPLE_PX = 320
 TOP_CATEGORIES = 15
 
 _RELATION_COLORS = {"same": report.BLUE, "different": report.VERMILION}
@@ -181,5 +183,7 @@ def _examples(trial_set: TrialSet) -> list[tuple[str, str]]:
                 )
                 pen.ellipse((x - 11, y - 11, x + 11, y + 11), color, "white", 3)
             centers = {(trial["center_x"], trial["center_y"]) for trial in trials}
-            examples.append((caption, report.image_uri(with_dots(picture, *centers))))
+            picture = with_dots(picture, *centers)
+            picture.thumbnail((EXAMPLE_PX, EXAMPLE_PX))
+            examples.append((caption, jpeg_uri(picture)))
     return examples

@@ -1,10 +1,12 @@
+import io
+
 import numpy as np
 import pypdfium2
 import pytest
 from PIL import Image
 
-from twodot.figure_files import write_figure
-from twodot.report import figure_style, panels
+from twodot.figure_files import Photograph, write_figure
+from twodot.report import JournalFigure, figure_style, panels
 
 LABELS = ["different − same, ρ", "Иванов"]
 
@@ -23,13 +25,15 @@ def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("figures")
     with figure_style():
         write_figure(drawn(), folder, "quick", pdf=True)
+        write_figure(drawn(), folder, "no-pdf", pdf=False)
         drawn().savefig(folder / "plain.png")
     return folder
 
 
-def test_the_png_is_what_matplotlib_would_save(written):
-    with Image.open(written / "quick.png") as quick, Image.open(written / "plain.png") as plain:
-        assert (quick.size, round(quick.info["dpi"][0])) == ((2100, 600), 300)
+@pytest.mark.parametrize("name", ["quick.png", "no-pdf.png"])
+def test_the_png_is_what_matplotlib_would_save(written, name):
+    with Image.open(written / name) as quick, Image.open(written / "plain.png") as plain:
+        assert (quick.size, quick.mode, round(quick.info["dpi"][0])) == ((2100, 600), "RGB", 300)
         apart = np.asarray(quick.convert("L"), int) - np.asarray(plain.convert("L"))
         ink = np.count_nonzero(np.asarray(plain.convert("L")) < 128)
     assert np.count_nonzero(abs(apart) > 128) < 0.05 * ink
@@ -40,3 +44,50 @@ def test_common_and_rare_letters_stay_text(written, label):
     assert label in (written / "quick.svg").read_text("utf-8")
     with pypdfium2.PdfDocument(written / "quick.pdf") as pdf:
         assert label in pdf[0].get_textpage().get_text_bounded()
+
+
+QUARTERS = np.array([[(200, 0, 0), (0, 200, 0)], [(0, 0, 200), (200, 200, 0)]], np.uint8)
+
+
+@pytest.fixture(scope="module")
+def pictured(tmp_path_factory):
+    """A picture of four colours, from 10 to 50% of the width and 20 to 80% of the height."""
+    with figure_style(constrained=False):
+        figure = JournalFigure(figsize=(4, 2))
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 100), ylim=(100, 0))
+        picture = Image.fromarray(QUARTERS).resize((96, 96), Image.Resampling.NEAREST)
+        Photograph(axes, picture, (10, 50, 80, 20))
+        axes.plot(20, 70, "ko", markersize=9)
+        return write_figure(figure, tmp_path_factory.mktemp("figures"), "photograph", pdf=True)
+
+
+def assert_upright_and_under_its_dot(shown):
+    white, black = (255, 255, 255), (0, 0, 0)
+    expected = {(11, 22): QUARTERS[0, 0], (49, 22): QUARTERS[0, 1], (20, 70): black}
+    expected |= {(11, 78): QUARTERS[1, 0], (49, 78): QUARTERS[1, 1]}
+    expected |= {(9, 22): white, (51, 78): white, (11, 18): white, (49, 82): white}
+    pixels = np.asarray(shown.convert("RGB"), int)
+    for (x, y), color in expected.items():
+        found = pixels[y * shown.height // 100, x * shown.width // 100]
+        assert found == pytest.approx(color, abs=6), (x, y)
+
+
+def test_a_photograph_is_in_its_place_in_the_png_and_so_in_the_pdf(pictured):
+    with Image.open(pictured.with_suffix(".png")) as shown:
+        assert_upright_and_under_its_dot(shown)
+
+
+@pytest.mark.slow
+def test_a_browser_shows_the_svgs_jpeg_in_its_place(pictured, page):
+    assert "data:image/jpeg" in pictured.read_text("utf-8")
+    page.goto(pictured.as_uri())
+    assert_upright_and_under_its_dot(Image.open(io.BytesIO(page.locator("svg").screenshot())))
+
+
+def test_a_coarse_map_is_not_blurred(tmp_path):
+    with figure_style(constrained=False):
+        figure = JournalFigure(figsize=(1, 1))
+        figure.add_axes((0, 0, 1, 1)).imshow([[0, 1], [1, 0]], "gray", interpolation="none")
+        write_figure(figure, tmp_path, "map", pdf=True)
+    with Image.open(tmp_path / "map.png") as shown:
+        assert np.asarray(shown)[75, [10, 140, 160, 290], 0].tolist() == [0, 0, 255, 255]

@@ -15,7 +15,8 @@ from . import quality, times, trials
 def draw_figures(findings: Findings, pictures: Thumbnails) -> dict[str, Figure]:
     """Each figure that the results allow, by name."""
     found, design, by_trial = findings.results, findings.design, findings.trials
-    kept, people = kept_of(findings.responses), findings.participants.query("kept > 0")
+    kept = kept_of(findings.responses)
+    people = findings.participants[findings.participants["kept"] > 0]
     examples = trials.example_trials(by_trial, design, pictures)
     possible: dict[str, tuple[object, Callable[[], Figure]]] = {
         "condition_means": (True, lambda: times.condition_means(kept, design)),

@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from twodot.design import RELATIONS, Design
+from twodot.figure_files import Photograph
 from twodot.report import COLUMN_AND_A_HALF, TWO_COLUMNS, JournalFigure, condition_styles
 
 from ...statistics.cells import cell_codes
@@ -89,9 +90,7 @@ def examples(chosen: pd.DataFrame, pictures: Thumbnails) -> Figure:
             scale = min(0.95 / trial["width_px"], 0.74 / trial["height_px"])
             left = column + (1 - scale * trial["width_px"]) / 2
             extent = (left, left + scale * trial["width_px"], top + scale * trial["height_px"], top)
-            axes.imshow(
-                pictures.of_trial(str(trial_id)), extent=extent, interpolation="none", aspect="auto"
-            )
+            Photograph(axes, pictures.of_trial(str(trial_id)), extent)
             for dot in ("center", "probe"):
                 x, y = trial[f"{dot}_x"] + 0.5, trial[f"{dot}_y"] + 0.5
                 dots.append((left + scale * x, top + scale * y))
