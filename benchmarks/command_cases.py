@@ -1,12 +1,14 @@
 """What `benchmarks.commands` times, and the inputs that it makes for that."""
 
+import json
 import shutil
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import count, cycle, islice
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.stimuli_place import repeat
 from twodot import open_trial_set
 
 
@@ -18,6 +20,7 @@ class Size:
 
 
 SIZES = {"small": Size(14, 8, 28), "usual": Size(500, 72, 288), "tenfold": Size(5000, 720, 2880)}
+TEACHER = "vit_small_patch14_dinov2"
 TABLES = "pandas, pydantic"
 REPORTS = f"{TABLES}, jinja2, matplotlib.figure"
 
@@ -45,6 +48,18 @@ print(twodot.stimuli.draw_scenes(pathlib.Path("art"), n_images=24))
 """
 # The first release has no segmenter, so both predict without one.
 NO_SEGMENTER = '[difficulty]\ncues = ["grouping", "identity", "contrast", "geometry", "context"]\n'
+# Nor is float32 its default for fine-tuning.
+FLOAT32 = '[finetune]\nprecision = "float32"\n'
+CELLS_24 = """
+[design.factors.look]
+levels.usual = {}
+levels.large = { dot_radius_px = 12 }
+[design.factors.exposure]
+varies = "block"
+levels.brief = { scene_ms = 100, mask_ms = 300 }
+levels.long = { scene_ms = 400, mask_ms = 300 }
+levels.unlimited = {}
+"""
 
 
 @dataclass(frozen=True)
@@ -57,15 +72,18 @@ class Case:
     inputs: str
     sizes: tuple[str, ...] = tuple(SIZES)
     in_release: bool = True
+    variant: str = ""  # tells two cases of one command apart
 
     @property
     def name(self) -> str:
         return self.command.split()[0]
 
 
-def cases(size: Size) -> list[Case]:
+def cases(size: Size, seed: int) -> list[Case]:
     first, second = (f"{number:0{max(2, len(str(size.people)))}}" for number in (1, 2))
+    people, steps = size.people, size.people // 8
     return [
+        Case("init study", "start.init(Path('study'))", "pydantic", "", ("usual",)),
         Case(
             "fetch published --skip-missing",
             "stimuli.fetch_published(Path('published'), skip_missing=True)",
@@ -87,11 +105,21 @@ def cases(size: Size) -> list[Case]:
             ("usual",),
         ),
         Case(
-            f"simulate ../trials.xls --participants {size.people} --out data",
+            f"simulate ../trials.xls --participants {people} --seed {seed} --out data",
             "experiment.simulate(open_trial_set(Path('../trials.xls')), "
-            f"participants={size.people}, out=Path('data'))",
+            f"participants={people}, seed={seed}, out=Path('data'))",
             TABLES,
             "../trials.xls",
+        ),
+        Case(
+            f"simulate ../trials.xls --participants {people} --study ../24.toml --out data-24",
+            f"experiment.simulate(open_trial_set(Path('../trials.xls')), participants={people}, "
+            "design=load_study(Path('../24.toml')).design, out=Path('data-24'))",
+            TABLES,
+            "../trials.xls",
+            ("usual",),
+            in_release=False,
+            variant="with 24 cells",
         ),
         Case("status data", "experiment.status(Path('data'))", TABLES, "data"),
         Case("gaze recorded", "experiment.convert_gaze(Path('recorded'))", REPORTS, "recorded"),
@@ -100,6 +128,14 @@ def cases(size: Size) -> list[Case]:
             "analysis.analyze([Path('data')], out=Path('behavior'))",
             f"{REPORTS}, scipy.special",
             "data",
+        ),
+        Case(
+            "analyze data --trials ../trials.xls --images ../photos --skip-missing --out pictured",
+            "analysis.analyze([Path('data')], trials=open_trial_set(Path('../trials.xls'), "
+            "images=Path('../photos')), skip_missing=True, out=Path('pictured'))",
+            f"{REPORTS}, scipy.special",
+            "data ../trials.xls ../photos",
+            variant="with pictures",
         ),
         Case(
             "compare behavior ../noise.csv --out comparison",
@@ -158,7 +194,6 @@ def cases(size: Size) -> list[Case]:
             "out=Path('pool.csv'))",
             f"{TABLES}, timm",
             "set fitted",
-            ("small", "usual"),
         ),
         Case(
             "select set/trials.csv --predictor probe_x --trials set --count 1 --out next",
@@ -167,16 +202,41 @@ def cases(size: Size) -> list[Case]:
             TABLES,
             "set",
         ),
+        Case(
+            f"finetune resnet18 --teacher {TEACHER} --data ../images --steps {steps} "
+            "--study ../float32.toml --out tuned",
+            f"modeling.finetune('resnet18', teacher='{TEACHER}', data=Path('../images'), "
+            f"settings=FinetuneSettings(steps={steps}), out=Path('tuned'))",
+            f"{REPORTS}, timm",
+            "../images",
+        ),
     ]
 
 
-def write_inputs(data: Path, folder: Path, size: Size) -> None:
-    repeat(data / "coco" / "instances.json", size.images, folder / "coco.json")
-    (folder / "images").symlink_to((data / "coco" / "images").resolve())
+def write_inputs(data: Path, folder: Path, size: Size, seed: int) -> None:
+    random = np.random.default_rng(seed)
+    coco = json.loads((data / "coco" / "instances.json").read_bytes())
+    drawn = json.dumps(draw_images(coco, size.images, random), separators=(",", ":"))
+    for name, text in {"coco.json": drawn, "24.toml": CELLS_24, "float32.toml": FLOAT32}.items():
+        (folder / name).write_text(text, "utf-8")
+    for name, source in {"images": "coco", "photos": "published"}.items():
+        (folder / name).symlink_to((data / source / "images").resolve())
     shutil.copy(data / "published" / "test_data_grouping.xls", folder / "trials.xls")
     noise = open_trial_set(folder / "trials.xls").trials[["trial"]]
-    noise["prediction"] = np.random.default_rng(0).random(len(noise))
+    noise["prediction"] = random.random(len(noise))
     noise.to_csv(folder / "noise.csv", index=False)
+
+
+def draw_images(coco: dict, n_images: int, random: np.random.Generator) -> dict:
+    """COCO annotations of so many images, repeated under new ids if there are too few."""
+    by_image = defaultdict(list)
+    for annotation in coco["annotations"]:
+        by_image[annotation["image_id"]].append(annotation)
+    images, annotations, ids = [], [], count(1)
+    for number, image in enumerate(islice(cycle(random.permutation(coco["images"])), n_images), 1):
+        images.append(image | {"id": number})
+        annotations += [a | {"id": next(ids), "image_id": number} for a in by_image[image["id"]]]
+    return coco | {"images": images, "annotations": annotations}
 
 
 def published_files(data: Path) -> dict[str, Path]:

@@ -4,7 +4,8 @@
 
 DATA is the tests' folder of real data. CLONE is another clone, with its own .venv. A floor is a
 process that only imports the libraries that the command needs, and reads its input files. Each
-figure is the median of the runs, in which the programs take turns. Needs Linux.
+figure is the median of the runs, in which the programs take turns. Each run draws its own images
+and people; give a new --seed for inputs that nobody has tuned to. Needs Linux.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Container
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -45,8 +47,9 @@ for path in map(pathlib.Path, sys.argv[1:]):
 IN_PYTHON = """
 import os, sys, psutil, {libraries}
 from pathlib import Path
-from twodot import analysis, experiment, modeling, open_trial_set, stimuli
+from twodot import analysis, experiment, load_study, modeling, open_trial_set, start, stimuli
 from twodot.settings import Rig
+from twodot.settings.finetune import FinetuneSettings
 {function}
 def spent():
     workers = psutil.Process().children(recursive=True)
@@ -60,19 +63,26 @@ print("SPENT", spent() - before)
 class Cost(NamedTuple):
     cpu_s: float
     clock_s: float
+    memory_gb: float  # of its largest process; Linux never reports less than this script's own
     output: str
 
 
 def timed(clone: Path, folder: Path, *arguments: object, passing: tuple[int, ...] = (0,)) -> Cost:
-    """Of the clone's Python, with an empty cache."""
+    """Of the clone's Python, with no cached features, and with bytecode as after installing."""
     command = [str(clone / ".venv" / "bin" / "python"), *map(str, arguments)]
-    with tempfile.TemporaryDirectory() as cache:
-        cpu, clock = sum(os.times()[2:4]), time.perf_counter()
-        environment = os.environ | {"TWODOT_CACHE": cache}
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-        cost = Cost(sum(os.times()[2:4]) - cpu, time.perf_counter() - clock, done.stdout)
-    if done.returncode not in passing:
-        sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile() as output:
+        environment = os.environ | {"TWODOT_CACHE": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=output, stderr=subprocess.STDOUT
+        )
+        _, status, used = os.wait4(process.pid, 0)
+        clock_s, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        said = output.read().decode()
+    cost = Cost(used.ru_utime + used.ru_stime, clock_s, used.ru_maxrss / 1e6, said)
+    if process.returncode not in passing:
+        sys.exit(f"{command} failed:\n{cost.output}")
     return cost
 
 
@@ -81,7 +91,7 @@ def twodot(clone: Path, folder: Path, command: str) -> Cost:
     return timed(clone, folder, "-m", "twodot", *shlex.split(command), passing=passing)
 
 
-def prepare(clone: Path, folder: Path, size: Size, chosen: set[str]) -> None:
+def prepare(clone: Path, folder: Path, size: Size, chosen: Container[str]) -> None:
     """Make, untimed, the inputs that only this installation can read."""
     (folder / "drive").mkdir(parents=True)
     if "gaze" in chosen:
@@ -105,12 +115,14 @@ def run_case(case: Case, scratch: Path, release: Path | None) -> dict[str, float
     ours = twodot(OURS, scratch / "command", case.command)
     function = case.call.partition("(")[0]
     call = IN_PYTHON.format(libraries=case.libraries, function=function, call=case.call)
+    spent = timed(OURS, scratch / "call", "-c", call).output.rpartition("SPENT")[2].split()[0]
     floor = [FLOOR.format(libraries=case.libraries), *case.inputs.split()]
     seconds = {
         "cpu": ours.cpu_s,
         "clock": ours.clock_s,
-        "call": float(timed(OURS, scratch / "call", "-c", call).output.rpartition("SPENT")[2]),
+        "call": float(spent),
         "floor": timed(OURS, scratch / "command", "-c", *floor).cpu_s,
+        "memory": ours.memory_gb,
     }
     if release and case.in_release:
         theirs = twodot(release, scratch / "release", case.command)
@@ -120,26 +132,27 @@ def run_case(case: Case, scratch: Path, release: Path | None) -> dict[str, float
 
 def report_size(name: str, options: argparse.Namespace) -> None:
     size, only = SIZES[name], options.only
-    chosen = [c for c in cases(size) if name in c.sizes and (not only or c.name in only)]
     clones = {"command": OURS, "call": OURS, "release": options.release}
     clones = {side: clone for side, clone in clones.items() if clone}
     runs = defaultdict(list)
-    with tempfile.TemporaryDirectory() as temporary:
-        write_inputs(options.data, scratch := Path(temporary), size)
+    with tempfile.TemporaryDirectory() as prepared:
         for clone in set(clones.values()):
-            prepare(clone, scratch / f"for-{hash(clone)}", size, {case.name for case in chosen})
-        for _ in range(options.runs):
-            for side, clone in clones.items():
-                shutil.rmtree(scratch / side, ignore_errors=True)
-                shutil.copytree(scratch / f"for-{hash(clone)}", scratch / side)
-            for case in chosen:
-                runs[case.name].append(run_case(case, scratch, options.release))
-    for command, each in runs.items():
+            prepare(clone, Path(prepared, str(hash(clone))), size, only or {"gaze", "predict"})
+        for seed in range(options.seed, options.seed + options.runs):
+            with tempfile.TemporaryDirectory() as temporary:
+                write_inputs(options.data, scratch := Path(temporary), size, seed)
+                for side, clone in clones.items():
+                    shutil.copytree(Path(prepared, str(hash(clone))), scratch / side)
+                for case in cases(size, seed):
+                    if name in case.sizes and (not only or case.name in only):
+                        title = f"`{case.name}` {case.variant}".strip()
+                        runs[title].append(run_case(case, scratch, options.release))
+    for title, each in runs.items():
         s = {key: median(run[key] for run in each) for key in each[0]}
-        cells = [f"{s[key]:.1f}" for key in ("cpu", "clock", "call", "floor")]
+        cells = [f"{s[key]:.1f}" for key in ("cpu", "clock", "call", "floor", "memory")]
         if "their cpu" in s:
             cells.append(f"{s['their cpu'] / s['cpu']:.2f} ({s['their clock'] / s['clock']:.2f})")
-        print(f"| `{command}` | {name} | {' | '.join(cells)} |", flush=True)
+        print(f"| {title} | {name} | {' | '.join(cells)} |", flush=True)
 
 
 def report_start(folder: Path, release: Path | None) -> None:
@@ -167,9 +180,12 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="*", choices=SIZES, default=list(SIZES))
     parser.add_argument("--only", nargs="+", help="commands, with those that make their inputs")
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=0, help="of the first run")
     options = parser.parse_args()
-    print("| Command | Size | CPU s | Clock s | Python call | Floor | Release ÷ ours (clock) |")
-    print("|---" * 7 + "|")
+    print(
+        "| Command | Size | CPU s | Clock s | Python call | Floor | GB | Release ÷ ours (clock) |"
+    )
+    print("|---" * 8 + "|")
     with serve(published_files(options.data)), virtual_screen() as display:
         os.environ["DISPLAY"] = display
         for size in options.sizes:

@@ -1,6 +1,6 @@
 """Is the power that `twodot power` plans the power of the mixed model that `analyze` fits?
 
-    python -m benchmarks.comparison_power [--studies 200]
+    python -m benchmarks.comparison_power [--studies 2000]
 
 A large simulated pilot plans a study of 16 participants and 64 images. New studies of that size,
 from the same truth, then go to the mixed model.
@@ -27,7 +27,7 @@ TESTED = ("relation", "distance", "interaction")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=200)
+    parser.add_argument("--studies", type=int, default=2000)
     n_studies = parser.parse_args().studies
     pilot = Population.of(simulate(10**6, 120, 400)[0])
     # The true effects, since a pilot's own are off by chance.
