@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 import docstring_parser
 
@@ -95,6 +96,15 @@ def public_objects() -> dict[str, object]:
     return {name: thing for name, thing in found.items() if callable(thing)}
 
 
+def returned_classes() -> dict[str, type]:
+    """Those of twodot's own that have no other place in the reference."""
+    public = public_objects().values()
+    results = [f.__annotations__["return"] for f in public if inspect.isfunction(f)]
+    kinds = {kind for result in results for kind in get_args(result) or [result]}
+    own = [kind for kind in kinds if kind.__module__.startswith("twodot") and kind not in public]
+    return dict(sorted((kind.__name__, kind) for kind in own if kind is not Rig))
+
+
 def describe(name: str, thing: object) -> str:
     # A class without a docstring of its own would show its parent's.
     doc = docstring_parser.parse(
@@ -124,7 +134,8 @@ def python_page() -> str:
         text += "".join(
             describe(n, o) for n, o in objects.items() if n.rpartition(".")[0] == namespace
         )
-    return text
+    text += "\n## What the functions return\n"
+    return text + "".join(describe(name, kind) for name, kind in returned_classes().items())
 
 
 def files_page() -> str:

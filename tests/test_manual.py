@@ -33,6 +33,12 @@ def test_a_public_function_explains_its_parameters_and_has_an_example(name):
     assert doc.examples
 
 
+def test_every_class_that_a_user_meets_is_explained():
+    page = reference.python_page()
+    assert {"### TrialSet", "### Comparison", "### GazeReport"} <= set(page.splitlines())
+    assert not re.findall(r"(?m)^### (\S+)\n(?:\n#|\Z|\n\w+\()", page), "give these a docstring"
+
+
 def examples(language):
     pages = (page.read_text(encoding="utf-8") for page in sorted(reference.DOCS.glob("*.md")))
     blocks = re.findall(rf"(?s)```{language}\n(.*?)```", "".join(pages))

@@ -38,8 +38,20 @@ FLASHES, PATCH_PX = 20, 60
 
 @dataclass(frozen=True)
 class CheckReport:
+    """What `check_rig` found.
+
+    Attributes
+    ----------
+    findings
+        One for each check.
+    verdict
+        PASS, FAIL, or INCOMPLETE if something wasn't checked.
+    page
+        The report's path.
+    """
+
     findings: list[Finding]
-    verdict: str  # PASS, FAIL, or INCOMPLETE if something wasn't checked
+    verdict: str
     page: Path
 
 

@@ -37,7 +37,7 @@ class GazeReport:
     Attributes
     ----------
     trials
-        A row a trial, with its measures. `problem` is empty where the recording bears out the log.
+        A row a trial, with its measures. `problem` is empty if the recording agrees with the log.
     fixations
         A row a fixation, from the scene's onset on, in the picture's pixels.
     notes

@@ -49,9 +49,21 @@ MIN_FREE_MB = 200  # an hour's EDF is under 100 MB
 
 @dataclass(frozen=True)
 class SessionReport:
+    """How a session ended.
+
+    Attributes
+    ----------
+    participant, session, slot
+        Whose it was. In a study without sessions, `session` is None.
+    finished
+        False if the operator quit.
+    events
+        The path of its events file.
+    """
+
     participant: str
     slot: int
-    finished: bool  # False if the operator quit
+    finished: bool
     events: Path
     session: str | None = None
 

@@ -204,7 +204,9 @@ def _check_session_label(roster: Roster, visit: Visit) -> None:
         names = {re.sub("[^a-z0-9]", "", v.lower()): v for v in plan.design.levels[factor]}
         if label.lower() in names and not label.isdigit():
             if names[label.lower()] != levels[factor]:
-                raise TwodotError(f"{due}, with {factor} = {levels[factor]}. Check id and label.")
+                raise TwodotError(
+                    f"{due}, with {factor} = {levels[factor]}. Check the id and the label."
+                )
             return
     if label.isdigit():
         places_of_label = {int(label)}

@@ -11,6 +11,11 @@ OLDEST = 89  # BIDS caps ages here, as greater ones could identify a person
 
 
 class Demographics(BaseModel):
+    """What `run` records of a participant in participants.tsv.
+
+    Give any of `age` in years, `sex`, `handedness`, `vision` and `tracked_eye`.
+    """
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     age: int | None = Field(None, ge=0, le=120)

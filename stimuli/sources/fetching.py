@@ -57,6 +57,8 @@ ARCHIVES = {
 
 
 class CocoFiles(NamedTuple):
+    """The paths of an `annotations` file and of the folder of its `images`."""
+
     annotations: Path
     images: Path
 

@@ -21,7 +21,7 @@ STUDY_FILE = Path("study.toml")
 
 
 class Study(Settings):
-    """All sections of a study file."""
+    """A study file, with an attribute for each section, such as `design` and `experiment`."""
 
     design: Design = Design()
     """The distances, and any further factors."""

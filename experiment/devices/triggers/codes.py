@@ -13,9 +13,11 @@ MAX_CONDITIONS = AFTER_SCENE["mask"] - FIRST_SCENE_CODE
 
 
 class Code(NamedTuple):
+    """A trigger `code`, its `event`, and the `condition`, which only a scene's code tells."""
+
     code: int
     event: str
-    condition: str | None = None  # only the scene's code tells it
+    condition: str | None = None
 
 
 def code_table(design: Design) -> list[Code]:

@@ -14,8 +14,18 @@ from .growing import Growth
 
 @dataclass(frozen=True)
 class BackupReport:
+    """The state of a backup.
+
+    Attributes
+    ----------
+    copy
+        The backup's own folder.
+    problems
+        Empty if the backup now holds a verified copy of the dataset.
+    """
+
     copy: Path
-    problems: list[str]  # empty if the backup now holds the dataset, verified
+    problems: list[str]
 
 
 def back_up(

@@ -18,10 +18,24 @@ from .rows import catch_up, readable_roster
 
 @dataclass(frozen=True)
 class Restoration:
-    backups: list[Path]  # that were read
-    restored: list[Path]  # files of the dataset
+    """What `restore` did.
+
+    Attributes
+    ----------
+    backups
+        The backups that were read.
+    restored
+        The dataset's files that were brought back.
+    notes
+        What else the user should know.
+    problem
+        Why the dataset still can't be read, or None.
+    """
+
+    backups: list[Path]
+    restored: list[Path]
     notes: list[str]
-    problem: str | None  # why the dataset still can't be read
+    problem: str | None
 
 
 def restore(
