@@ -156,6 +156,7 @@ def test_a_result_suits_a_notebook(large, tmp_path, monkeypatch):
     assert ">medium</text>" in (tmp_path / "mine.svg").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_methods_state_the_true_distances_timing_gaze_and_rigs(tmp_path):
     levels = {"brief": {"scene_ms": 100, "mask_ms": 300, "gaze": "free"}, "medium": {}, "long": {}}
     design = Design(factors={"exposure": {"varies": "block", "levels": levels}})

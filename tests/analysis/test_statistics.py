@@ -172,6 +172,7 @@ def test_the_sample_is_described_as_far_as_known():
     assert (found["sex"], found["handedness"]) == ({"female": 2, "male": 1}, {})
 
 
+@pytest.mark.slow
 def test_anticipating_and_very_slow_people_are_flagged_and_the_result_given_without_them():
     table = simulate_study(0)
     person, early = table["participant"], table["image"].astype(int) % 5 < 3

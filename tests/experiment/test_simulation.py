@@ -24,6 +24,7 @@ def many():
     return trials
 
 
+@pytest.mark.slow
 def test_the_true_effects_come_back(many, tmp_path):
     truth = SimulationSettings(relation_effect_ms=120, different_distance_effect_ms=-60, trial_sd=0)
     out = simulate(many, participants=32, out=tmp_path / "data", settings=quick(), simulation=truth)

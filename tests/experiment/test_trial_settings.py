@@ -69,6 +69,7 @@ def test_no_cue(session):
     assert events.loc[0, ["fixation_duration", "cue_duration"]].tolist() == [0.05, 0]
 
 
+@pytest.mark.slow
 def test_jitter_covers_its_range_and_is_what_was_shown(session):
     lab, events = session(*[Act(0.05)] * 24, fixation_ms=[50, 70], cue_ms=[10, 30])
     shown = [tuple(length for _, length in runs(frames)[:2]) for frames in lab.frames.values()]

@@ -63,6 +63,7 @@ def test_results_follow_the_tables_rows_in_any_order_and_batch(backbone, trials)
 
 
 @pytest.mark.parametrize(("size", "expected"), [((421, 181), [3]), ((1400, 1000), [2, 1])])
+@pytest.mark.slow
 def test_a_gpu_gets_fewer_of_large_pictures(tmp_path, monkeypatch, size, expected):
     monkeypatch.setattr(Backbone, "accelerated", True)
     backbone = Backbone(torch.nn.Sequential(OrderedDict(patch_embed=torch.nn.AvgPool2d(16))), "a")

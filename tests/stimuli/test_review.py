@@ -95,6 +95,7 @@ def test_a_whole_review_by_keys_survives_a_kill(scene_set, scenes, page):
     assert "Rejected in review: &lt;b&gt;a dull" in report
 
 
+@pytest.mark.slow
 def test_undoing_everything_gives_the_set_as_placed(scene_set):
     placed, review = open_trial_set(scene_set).trials, Review(scene_set)
     first, second, *_ = review.images

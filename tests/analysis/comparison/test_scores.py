@@ -78,6 +78,7 @@ def test_scores_are_those_of_a_plain_loop(participants):
     [Truth(), Truth(slope_sd=0.15, speed_sd=0.05, noise_sd=0.1)],
     ids=["images matter most", "participants matter most"],
 )
+@pytest.mark.slow
 def test_the_standard_error_is_the_spread_over_new_studies(truth):
     raws, variances = [], []
     for seed in range(160):
