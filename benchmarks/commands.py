@@ -117,7 +117,7 @@ def run_case(case: Case, scratch: Path, release: Path | None) -> dict[str, float
     call = IN_PYTHON.format(libraries=case.libraries, function=function, call=case.call)
     spent = timed(OURS, scratch / "call", "-c", call).output.rpartition("SPENT")[2].split()[0]
     floor = [FLOOR.format(libraries=case.libraries), *case.inputs.split()]
-    seconds = {
+    costs = {
         "cpu": ours.cpu_s,
         "clock": ours.clock_s,
         "call": float(spent),
@@ -126,8 +126,8 @@ def run_case(case: Case, scratch: Path, release: Path | None) -> dict[str, float
     }
     if release and case.in_release:
         theirs = twodot(release, scratch / "release", case.command)
-        seconds |= {"their cpu": theirs.cpu_s, "their clock": theirs.clock_s}
-    return seconds
+        costs |= {"their cpu": theirs.cpu_s, "their clock": theirs.clock_s}
+    return costs
 
 
 def report_size(name: str, options: argparse.Namespace) -> None:

@@ -25,7 +25,11 @@ def load_rgb(path: Path) -> Image.Image:
 def jpeg_uri(image: Image.Image, *, quality: int = 80) -> str:
     """A picture as text, to embed in a page or an SVG."""
     image.save(encoded := io.BytesIO(), "JPEG", quality=quality)
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    return data_uri("image/jpeg", encoded.getvalue())
+
+
+def data_uri(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
 def image_file(folder: Path, name: str) -> Path:

@@ -1,6 +1,5 @@
 """What every report shares: one self-contained page, its style, and its figures."""
 
-import base64
 import io
 import itertools
 import string
@@ -28,6 +27,7 @@ from .figure_files import DPI, write_figure
 from .files import write_text
 from .formats.manifest import Manifest
 from .formats.manifest import labels as labels
+from .images import data_uri
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -175,7 +175,7 @@ def save_figure(
     mark_origin(figure, manifest)
     with figure_style(constrained=False):
         svg = write_figure(figure, folder / "figures", name, pdf=pdf)
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.read_bytes()).decode()}"
+    return data_uri("image/svg+xml", svg.read_bytes())
 
 
 def notebook_html(title: str, lines: Sequence[str], tables: Mapping[str, "pd.DataFrame"]) -> str:

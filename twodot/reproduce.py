@@ -1,6 +1,5 @@
 """The paper, from its public data: behaviour, models and their comparison, in one report."""
 
-import base64
 import hashlib
 import json
 from collections.abc import Callable, Sequence
@@ -17,6 +16,7 @@ from .formats.behavior import RESPONSES, RESULTS
 from .formats.manifest import MANIFEST, Manifest, check_output
 from .formats.predictions import METRICS, READOUT, TRIAL_FOLDS
 from .formats.trialset import TrialSet, open_trial_set
+from .images import data_uri
 from .report import write_page
 from .settings import Study
 from .settings.modeling import Preset
@@ -250,7 +250,7 @@ def _write_report(
         f=numerals,
         not_run=[model for model in paper.MODELS if model.timm_name not in run],
         figures={
-            name: base64.b64encode(path.read_bytes()).decode()
+            name: data_uri("image/svg+xml", path.read_bytes())
             for name, path in figures.items()
             if path.is_file()
         },

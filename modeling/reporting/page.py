@@ -1,6 +1,5 @@
 """Drawing whatever an evaluation holds, and putting it on one page."""
 
-import base64
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 from twodot import paper
 from twodot.formats import predictions as columns
 from twodot.formats.manifest import Manifest
+from twodot.images import data_uri
 from twodot.report import VERMILION, figure_style, labels, save_figure, write_page
 from twodot.settings.modeling import ModelingSettings
 
@@ -48,7 +48,7 @@ def write_report(
         path = folder / "figures" / "spread.gif"
         marks_on_frames = marks + labels(manifest.model_copy(update={"origin": None}))
         pictures.write_spread_animation(example, settings.spread.n_steps, path, marks_on_frames)
-        uris["animation"] = f"data:image/gif;base64,{base64.b64encode(path.read_bytes()).decode()}"
+        uris["animation"] = data_uri("image/gif", path.read_bytes())
     as_published = backbone is not None and not backbone.details and not metrics.random_weights
     quoted = [entry for entry in paper.MODELS if entry.timm_name == metrics.backbone]
     write_page(
